@@ -1,0 +1,1 @@
+"""Shadow detection and noisy shadow label recovery in JAX."""
