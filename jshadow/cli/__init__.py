@@ -1,0 +1,36 @@
+"""The `jshadow` command. Each command imports JAX inside its body, so that `--help` is instant."""
+
+import sys
+import warnings
+
+import typer
+
+from jshadow.cli.common import tell
+from jshadow.cli.evaluate import evaluate
+from jshadow.errors import UserError
+
+app = typer.Typer(
+    help="Shadow detection and noisy shadow label recovery.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _start() -> None:
+    warnings.filterwarnings(
+        "ignore", "Image size"
+    )  # Pillow's limit is below ours, which the reader enforces.
+
+
+app.command()(evaluate)
+
+
+def main(command: str | None = None) -> None:
+    """Run the command line; the scripts at the root pass their own `command`."""
+    try:
+        app([command, *sys.argv[1:]] if command else None, prog_name="jshadow")
+    except UserError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,33 @@
+"""Colour spaces. Channels come last, and sRGB values lie in [0, 1]."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+# Linear sRGB to CIE XYZ, each row divided by the D65 white point.
+_RELATIVE_XYZ = (
+    (0.412453 / 0.95047, 0.357580 / 0.95047, 0.180423 / 0.95047),
+    (0.212671, 0.715160, 0.072169),
+    (0.019334 / 1.08883, 0.119193 / 1.08883, 0.950227 / 1.08883),
+)
+
+
+def srgb_to_linear(srgb: Float[Array, "..."]) -> Float[Array, "..."]:
+    # exp and log vectorise on a CPU, where a general power does not.
+    return jnp.where(srgb > 0.04045, jnp.exp(2.4 * jnp.log((srgb + 0.055) / 1.055)), srgb / 12.92)
+
+
+def linear_to_srgb(linear: Float[Array, "..."]) -> Float[Array, "..."]:
+    return jnp.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+
+
+def rgb_to_lab(srgb: Float[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
+    """CIELAB under D65, with L in [0, 100]."""
+    red, green, blue = (srgb_to_linear(srgb[..., channel]) for channel in range(3))
+    xyz = (r * red + g * green + b * blue for r, g, b in _RELATIVE_XYZ)
+    x, y, z = (jnp.where(t > 0.008856, jnp.exp(jnp.log(t) / 3), 7.787 * t + 16 / 116) for t in xyz)
+    return jnp.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+
+
+def rgb_to_grey(srgb: Float[Array, "*pixels 3"]) -> Float[Array, " *pixels"]:
+    """Rec. 601 luma."""
+    return 0.299 * srgb[..., 0] + 0.587 * srgb[..., 1] + 0.114 * srgb[..., 2]

@@ -1,0 +1,1 @@
+"""Reading and writing photos, masks and datasets."""

@@ -1,0 +1,81 @@
+"""Pair the files of two folders by stem."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from jshadow.data.images import IMAGE_SUFFIXES, find_images
+from jshadow.errors import UserError
+
+_MASK_SUFFIX = re.compile(r"[-_. ](masks?|gt|labels?|shadow|seg|strokes?|pred)$", re.IGNORECASE)
+
+
+class Pair(NamedTuple):
+    name: str  # The first file's path below its folder, without the extension.
+    first: Path
+    second: Path
+
+
+def pair_folders(first: Path, second: Path, second_kind: str) -> tuple[list[Pair], list[str]]:
+    """Give each image in `first` its partner in `second`. Returns the pairs and the problems."""
+    if first.resolve() == second.resolve():
+        files = _named(first)
+        names = {_exact(name) for name, _ in files}
+        seconds = [(name, path) for name, path in files if _bare(name) in names - {_exact(name)}]
+        seconds = seconds or files  # Masks scored against themselves.
+        firsts = sorted(set(files) - set(seconds)) or files
+    else:
+        firsts, seconds = _named(first, without=second), _named(second, without=first)
+    if not firsts:
+        raise UserError(f"{first}: holds no images.")
+
+    pairs: list[Pair] = []
+    problems: list[str] = []
+    # From the strictest reading of a name to the loosest; a file is matched by the first that fits.
+    for key in (_exact, _bare, _stem):
+        candidates = _group(seconds, key)
+        unmatched = []
+        for name, group in _group(firsts, key).items():
+            partners = candidates.pop(name, [])
+            if not partners:
+                unmatched += group
+            elif len(group) > 1 or len(partners) > 1:
+                clash = " and ".join(str(path) for _, path in (group if len(group) > 1 else partners))
+                problems.append(f"{clash}: have the same stem. Rename or remove all but one.")
+            else:
+                pairs.append(Pair(*group[0], partners[0][1]))
+        firsts, seconds = unmatched, [file for group in candidates.values() for file in group]
+    problems += [f"{path}: has no {second_kind} in {second}." for _, path in firsts]
+    return sorted(pairs), problems
+
+
+def _named(folder: Path, without: Path | None = None) -> list[tuple[str, Path]]:
+    files = find_images(folder)
+    if without is not None and without.resolve().is_relative_to(folder.resolve()):
+        nested = folder / without.resolve().relative_to(folder.resolve())
+        files = [path for path in files if not path.is_relative_to(nested)]
+    return [(path.relative_to(folder).with_suffix("").as_posix(), path) for path in files]
+
+
+def _group(files: Iterable[tuple[str, Path]], key: Callable[[str], str]) -> dict[str, list[tuple[str, Path]]]:
+    groups = defaultdict(list)
+    for name, path in files:
+        groups[key(name)].append((name, path))
+    return groups
+
+
+def _exact(name: str) -> str:
+    return unicodedata.normalize("NFC", name)  # macOS stores accents decomposed.
+
+
+def _bare(name: str) -> str:
+    """Without the `_mask` of `a_mask.png` or the `.jpg` of `a.jpg.png`."""
+    path = PurePosixPath(_MASK_SUFFIX.sub("", _exact(name)))
+    return str(path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path)
+
+
+def _stem(name: str) -> str:
+    return PurePosixPath(_bare(name)).name

@@ -1,0 +1,39 @@
+"""Snap a coarse map to a photo's edges with the guided filter (He, Sun and Tang, 2010)."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+def box_mean(
+    planes: Float[Array, "*planes height width"], radius: int
+) -> Float[Array, "*planes height width"]:
+    """The mean over a square window, cut off at the border."""
+    for axis in (-2, -1):
+        size = planes.shape[axis]
+        padding = [(0, 0)] * planes.ndim
+        padding[axis] = (radius, radius)
+        padded = jnp.pad(planes, padding)
+        total = sum(jax.lax.slice_in_dim(padded, i, i + size, axis=axis) for i in range(2 * radius + 1))
+        position = jnp.arange(size)
+        count = jnp.minimum(position, radius) + jnp.minimum(position[::-1], radius) + 1
+        planes = total / (count[:, None] if axis == -2 else count)
+    return planes
+
+
+@partial(jax.jit, static_argnames="radius")
+def guided_coefficients(
+    guide: Float[Array, "height width"], values: Float[Array, "height width"], radius: int, smoothing: float
+) -> tuple[Float[Array, "height width"], Float[Array, "height width"]]:
+    """The slope and offset for which `slope * guide + offset` is the filtered map.
+
+    Both are smooth, so they can be enlarged and applied to the guide at full resolution.
+    """
+    mean_guide, mean_values, mean_square, mean_product = box_mean(
+        jnp.stack([guide, values, guide * guide, guide * values]), radius
+    )
+    slope = (mean_product - mean_guide * mean_values) / (mean_square - mean_guide**2 + smoothing)
+    slope, offset = box_mean(jnp.stack([slope, mean_values - slope * mean_guide]), radius)
+    return slope, offset

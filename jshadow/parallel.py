@@ -1,0 +1,41 @@
+"""Overlap host work (decoding, encoding) with the device's."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORKERS = min(os.cpu_count() or 1, 16)
+
+
+class Tracker(Protocol):
+    """Passes items through, showing progress. Pipelines take one, so that they print nothing themselves."""
+
+    def __call__(
+        self, items: Iterable[Item], description: str, total: int | None = None
+    ) -> Iterable[Item]: ...
+
+
+def untracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    return items
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
+) -> Iterator[Result]:
+    """`map` on threads, in order. Unlike `Executor.map`, it holds at most `workers + 1` unread results."""
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
