@@ -1,0 +1,163 @@
+"""DINOv2 ViT-S/14 (`facebook/dinov2-small`), for photos of any shape.
+
+    backbone = load_dinov2()                                  # or load_dinov2(folder)
+    features = patch_features(backbone, photos, (4, 8, 12))   # (batch, rows, columns, 3, 384)
+
+`photos` is a batch of uint8 RGB photos whose sides are multiples of `PATCH`. Each shape compiles once.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, UInt8
+
+from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
+
+REPOSITORY = "facebook/dinov2-small"
+PATCH = 14
+WIDTH = 384
+DEPTH = 12
+HEADS = 6
+PRETRAINED_GRID = 37
+
+# XLA keeps to 256-bit vectors unless asked; softmax and GELU are a quarter faster with AVX-512.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
+
+def _multiply(left: Array, right: Array, dtype: DTypeLike) -> Array:
+    # Accumulating in float32 is both more exact and, on a CPU, what selects the bfloat16 instructions.
+    return jnp.matmul(left.astype(dtype), right.astype(dtype), preferred_element_type=jnp.float32)
+
+
+class Linear(nnx.Module):
+    """One or several of PyTorch's linear layers, side by side. It multiplies in its kernel's dtype."""
+
+    def __init__(self, weights: Weights, names: list[str], dtype: DTypeLike) -> None:
+        kernel = np.concatenate([weights[f"{name}.weight"].astype(dtype) for name in names])
+        self.kernel = nnx.Param(jax.device_put(kernel.reshape(len(kernel), -1).T))
+        self.bias = nnx.Param(jax.device_put(np.concatenate([weights[f"{name}.bias"] for name in names])))
+
+    def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        return _multiply(inputs, self.kernel[...], self.kernel.dtype) + self.bias[...]
+
+
+class Norm(nnx.Module):
+    def __init__(self, weights: Weights, name: str) -> None:
+        self.scale = nnx.Param(jax.device_put(weights[f"{name}.weight"]))
+        self.bias = nnx.Param(jax.device_put(weights[f"{name}.bias"]))
+
+    def __call__(self, tokens: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
+        return jax.nn.standardize(tokens, epsilon=1e-6) * self.scale[...] + self.bias[...]
+
+
+class Block(nnx.Module):
+    def __init__(self, weights: Weights, name: str, dtype: DTypeLike) -> None:
+        projections = [f"{name}.attention.attention.{part}" for part in ("query", "key", "value")]
+        self.attention_norm = Norm(weights, f"{name}.norm1")
+        self.projections = Linear(weights, projections, dtype)
+        self.mix_heads = Linear(weights, [f"{name}.attention.output.dense"], dtype)
+        self.attention_gain = nnx.Param(jax.device_put(weights[f"{name}.layer_scale1.lambda1"]))
+        self.mlp_norm = Norm(weights, f"{name}.norm2")
+        self.expand = Linear(weights, [f"{name}.mlp.fc1"], dtype)
+        self.contract = Linear(weights, [f"{name}.mlp.fc2"], dtype)
+        self.mlp_gain = nnx.Param(jax.device_put(weights[f"{name}.layer_scale2.lambda1"]))
+
+    @jax.jit  # traced once for all twelve blocks
+    def __call__(self, tokens: Float[Array, "batch tokens width"]) -> Float[Array, "batch tokens width"]:
+        tokens += self.attention_gain[...] * self.mix_heads(self._attend(self.attention_norm(tokens)))
+        hidden = self.expand(self.mlp_norm(tokens))
+        hidden *= 0.5 + 0.5 * jax.lax.erf(hidden * 0.5**0.5)  # jax.nn.gelu's erfc is twice as slow
+        return tokens + self.mlp_gain[...] * self.contract(hidden)
+
+    def _attend(self, tokens: Float[Array, "batch tokens width"]) -> Float[Array, "batch tokens width"]:
+        dtype = self.projections.kernel.dtype
+        projected = self.projections(tokens).reshape(*tokens.shape[:2], 3, HEADS, -1)
+        query, key, value = projected.transpose(2, 0, 3, 1, 4)
+        scores = _multiply(query * query.shape[-1] ** -0.5, key.mT, dtype)
+        scores = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        # A column of ones gets softmax's denominator from the same product, saving two passes over the scores.
+        mixed = _multiply(scores, jnp.pad(value, [(0, 0)] * 3 + [(0, 1)], constant_values=1), dtype)
+        return (mixed[..., :-1] / mixed[..., -1:]).swapaxes(1, 2).reshape(tokens.shape)
+
+
+class Dinov2(nnx.Module):
+    """The first `depth` blocks of the backbone, built from weights that bear Hugging Face's names."""
+
+    def __init__(self, weights: Weights, dtype: DTypeLike = jnp.bfloat16, depth: int = DEPTH) -> None:
+        positions = weights["embeddings.position_embeddings"][0]
+        self.embed = Linear(weights, ["embeddings.patch_embeddings.projection"], dtype)
+        self.class_token = nnx.Param(jax.device_put(weights["embeddings.cls_token"] + positions[0]))
+        self.positions = nnx.Param(
+            jax.device_put(positions[1:].reshape(PRETRAINED_GRID, PRETRAINED_GRID, -1))
+        )
+        self.blocks = nnx.List([Block(weights, f"encoder.layer.{index}", dtype) for index in range(depth)])
+        self.norm = Norm(weights, "layernorm")
+
+    def __call__(
+        self, photos: UInt8[Array, "batch height width 3"], layers: tuple[int, ...] = (DEPTH,)
+    ) -> Float[Array, "batch rows columns layers features"]:
+        """The patch tokens after each block in `layers` (counted from 1), each through the final norm."""
+        batch, height, width, _ = photos.shape
+        if height % PATCH or width % PATCH:
+            raise ValueError(f"sides must be multiples of {PATCH}, not {height}×{width}")
+        rows, columns = height // PATCH, width // PATCH
+        patches = normalise(photos).reshape(batch, rows, PATCH, columns, PATCH, 3).transpose(0, 1, 3, 5, 2, 4)
+        tokens = self.embed(patches.reshape(batch, rows * columns, -1)) + self._positions(rows, columns)
+        outputs = [jnp.concatenate([jnp.repeat(self.class_token[...], batch, axis=0), tokens], axis=1)]
+        for block in self.blocks[: max(layers)]:
+            outputs.append(block(outputs[-1]))
+        features = jnp.stack([self.norm(outputs[layer][:, 1:]) for layer in layers], axis=2)
+        return features.reshape(batch, rows, columns, len(layers), -1)
+
+    def _positions(self, rows: int, columns: int) -> Float[Array, "patches features"]:
+        # OpenCV's bicubic kernel is PyTorch's (a = −0.75); jax.image's is not.
+        identity = np.eye(PRETRAINED_GRID, dtype=np.float32)
+        down, across = (
+            cv2.resize(identity, (PRETRAINED_GRID, count), interpolation=cv2.INTER_CUBIC)
+            for count in (rows, columns)
+        )
+        resized = jnp.einsum("ry,cx,yxf->rcf", down, across, self.positions[...], precision="highest")
+        return resized.reshape(rows * columns, -1)
+
+
+def weight_shapes(width: int = WIDTH, depth: int = DEPTH) -> Shapes:
+    """What `Dinov2` reads. `Dinov2(random_weights(weight_shapes()))` needs no download."""
+    layers: Shapes = {
+        "embeddings.patch_embeddings.projection": (width, 3, PATCH, PATCH),
+        "layernorm": (width,),
+    }
+    shapes: Shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.position_embeddings": (1, PRETRAINED_GRID**2 + 1, width),
+    }
+    for block in (f"encoder.layer.{index}" for index in range(depth)):
+        for part in ("attention.query", "attention.key", "attention.value", "output.dense"):
+            layers[f"{block}.attention.{part}"] = (width, width)
+        layers |= {f"{block}.mlp.fc1": (4 * width, width), f"{block}.mlp.fc2": (width, 4 * width)}
+        for number in (1, 2):
+            layers[f"{block}.norm{number}"] = shapes[f"{block}.layer_scale{number}.lambda1"] = (width,)
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return shapes
+
+
+def load_dinov2(source: Path | None = None, dtype: DTypeLike = jnp.bfloat16, depth: int = DEPTH) -> Dinov2:
+    """The pretrained backbone, from the hub or a folder; a `UserError` if it cannot be had.
+
+    `dtype` is that of the matrix products' operands. Sums, norms and the features are always float32.
+    """
+    return Dinov2(load_weights(REPOSITORY, weight_shapes(depth=depth), source), dtype, depth)
+
+
+@partial(jax.jit, static_argnames="layers", compiler_options=WIDE_VECTORS)
+def patch_features(
+    backbone: Dinov2, photos: UInt8[Array, "batch height width 3"], layers: tuple[int, ...] = (DEPTH,)
+) -> Float[Array, "batch rows columns layers features"]:
+    """`backbone(photos, layers)`, compiled. Inside a `jit` of your own, call the backbone itself."""
+    return backbone(photos, layers)
