@@ -6,7 +6,9 @@ import warnings
 import typer
 
 from jshadow.cli.common import tell
+from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
+from jshadow.cli.train import train
 from jshadow.errors import UserError
 
 app = typer.Typer(
@@ -24,6 +26,8 @@ def _start() -> None:
     )  # Pillow's limit is below ours, which the reader enforces.
 
 
+app.command()(detect)
+app.command()(train)
 app.command()(evaluate)
 
 
