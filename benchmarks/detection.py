@@ -1,0 +1,123 @@
+"""How fast detection is: python -m benchmarks.detection folder|start|large|network [--stacked RUN]
+
+folder   photos a second, warm, from decoding to PNG: against the stacked-CNN and eager PyTorch
+start    one photo from the command line and from Python, with a cold and a warm compilation cache
+large    a 50-megapixel photo, and a video
+network  the network alone, batched, on JAX's default device
+"""
+
+import argparse
+import copy
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from benchmarks.timing import DATA, interleaved, run_command
+from jshadow.cli.common import enable_compilation_cache
+from jshadow.data.images import find_images, read_photo, resize, write_jpeg
+from jshadow.data.video import video_writer
+from jshadow.detection import Detector, predictors
+from jshadow.detection.files import Outputs, detect_files, plan
+from jshadow.models import dinov2, semantic
+from jshadow.models.cpu import keep_freed_memory
+from jshadow.models.pretrained import load_weights
+
+PHOTOS = find_images(DATA / "sbu/train/images")[::19]
+DETECT = [Path(sys.executable).with_name("jshadow"), "detect"]
+
+
+def in_pytorch(detector: Detector, dtype: str) -> Detector:
+    """The same detector and pipeline, with only the network swapped."""
+    import torch
+
+    from benchmarks.torch_models import TorchSemantic, channels_first
+
+    weights = load_weights(dinov2.REPOSITORY, dinov2.weight_shapes())
+    network = semantic.Semantic(semantic.load_backbone(None, "float32"), np.random.default_rng(0))
+    twin = TorchSemantic(detector.model.load("semantic", network), weights).to(getattr(torch, dtype))
+    ours = detector._predict
+
+    def predict(photo: np.ndarray) -> np.ndarray:
+        with torch.inference_mode(), torch.autocast("cpu", enabled=dtype == "bfloat16"):
+            classifiers = twin(channels_first(predictors.at_working_size(photo, ours.size)[None]))
+        return ours.classify(classifiers[0].permute(1, 2, 0).contiguous().numpy(), photo)
+
+    swapped = copy.copy(detector)
+    swapped._predict = predict
+    return swapped
+
+
+def folder(scratch: Path, arguments: argparse.Namespace) -> None:
+    detectors = {"semantic": Detector(arguments.model)}
+    if arguments.stacked:
+        detectors["stacked-CNN"] = Detector(arguments.stacked)
+    else:
+        detectors |= {
+            f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in ("float32", "bfloat16")
+        }
+    jobs, _ = plan(PHOTOS, outputs := Outputs(scratch))
+    runs = {
+        name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()
+    }
+    seconds = interleaved(runs, 3)
+    for name, time in seconds.items():
+        print(f"{name:<20}{len(jobs) / time:6.1f} photos/s; ratio {time / seconds['semantic']:.2f}")
+
+
+def start(scratch: Path, arguments: argparse.Namespace) -> None:
+    photo, cache = PHOTOS[1], {"JAX_COMPILATION_CACHE_DIR": str(scratch / "cache")}
+    command = [*DETECT, photo, "--out", scratch / "out", "--model", arguments.model]
+    script = f"from jshadow.detection import Detector; Detector({arguments.model!r})({str(photo)!r})"
+    print("command, first run: {:.2f} s, {:.2f} GiB".format(*run_command(command, **cache)))
+    print("Python, no cache: {:.2f} s, {:.2f} GiB".format(*run_command([sys.executable, "-c", script])))
+    runs: dict[str, Callable[[], object]] = {
+        "second run": partial(run_command, command, **cache),
+        "imports": partial(run_command, [sys.executable, "-c", "import jax, flax.nnx"]),
+        "warm prediction": partial(Detector(arguments.model), photo),
+    }
+    seconds = interleaved(runs, 5)
+    print(", ".join(f"{name} {time:.3f} s" for name, time in seconds.items()))
+    print(f"ratio {seconds['second run'] / (seconds['imports'] + seconds['warm prediction']):.2f}")
+
+
+def large(scratch: Path, arguments: argparse.Namespace) -> None:
+    write_jpeg(photo := scratch / "large.jpg", resize(read_photo(PHOTOS[1]), (6124, 8165)))
+    with video_writer(video := scratch / "video.mp4", 25) as write:
+        for path in PHOTOS * 5:
+            write(resize(read_photo(path), (720, 1280)))
+    for name, source in (("50 megapixels", photo), ("100 frames of 720p", video)):
+        for options in ([], ["--probabilities", "--overlays"]):
+            command = [*DETECT, source, "--out", scratch / "out", "--model", arguments.model, *options]
+            print(name, *options, "{:.1f} s, {:.2f} GiB".format(*run_command(command)))
+
+
+def network(scratch: Path, arguments: argparse.Namespace) -> None:
+    model = Detector(arguments.model)._predict.network
+    photos = jax.device_put(np.zeros((arguments.batch, 320, 448, 3), np.uint8))
+    seconds = interleaved({"": lambda: predictors.forward(model, photos).block_until_ready()})[""]
+    print(f"{arguments.batch / seconds:.1f} photos/s on {jax.devices()[0].device_kind}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (folder, start, large, network)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--model", default="shipped")
+    parser.add_argument("--stacked", help="compare with this run, in place of PyTorch")
+    parser.add_argument("--batch", type=int, default=128)
+    arguments = parser.parse_args()
+    keep_freed_memory()
+    enable_compilation_cache()
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[arguments.part](Path(scratch), arguments)
+
+
+if __name__ == "__main__":
+    main()

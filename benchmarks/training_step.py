@@ -1,0 +1,77 @@
+"""A training step against the same network's in PyTorch: python -m benchmarks.training_step fcn|patch
+
+Both get the CPU recipe's batch, the same allocator settings, and Adam (PyTorch's fused one).
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import numpy as np
+import torch
+
+from benchmarks.timing import interleaved
+from benchmarks.torch_models import TorchFcn, TorchPatchCnn, channels_first
+from jshadow.models import fcn
+from jshadow.models.cpu import keep_freed_memory
+from jshadow.models.patch_cnn import PatchCnn
+from jshadow.training.loop import Task, Trainer
+from jshadow.training.recipes import RECIPES
+
+
+def jax_step(network: object, stage: str, crops: np.ndarray) -> Callable[[], None]:
+    trainer = Trainer(Task(network, lambda *_: crops[0]), RECIPES["cpu"].schedules[stage], seed=0)
+    state, batch = trainer.start(), jax.device_put(crops, trainer.sharded)
+
+    def step() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(trainer.update(state, batch, 1))
+
+    return step
+
+
+def torch_step(network: torch.nn.Module, crops: np.ndarray) -> Callable[[bool], None]:
+    optimiser = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
+    inputs, truth = channels_first(crops[..., :-1]), torch.tensor(crops[..., -1]) / 255
+
+    def step(autocast: bool) -> None:
+        optimiser.zero_grad()
+        with torch.autocast("cpu", enabled=autocast):
+            logits = network(inputs)
+        torch.nn.functional.binary_cross_entropy_with_logits(logits.float(), truth).backward()
+        optimiser.step()
+
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stage", choices=["fcn", "patch"])
+    stage = parser.parse_args().stage
+    keep_freed_memory()
+    random = np.random.default_rng(0)
+
+    def build(dtype: str) -> fcn.Fcn | PatchCnn:
+        if stage == "patch":
+            return PatchCnn(4, dtype, random)
+        (network := fcn.Fcn(dtype)).initialise(fcn.load_vgg16())
+        return network
+
+    shape, steps = ((192, 192, 4), 1) if stage == "fcn" else ((32, 32, 5), 10)
+    crops = random.integers(256, size=(RECIPES["cpu"].schedules[stage].batch, *shape), dtype=np.uint8)
+    network = build("bfloat16")
+    peer = torch_step((TorchFcn if stage == "fcn" else TorchPatchCnn)(network), crops)
+    contenders = {
+        "jshadow, bfloat16 (default)": jax_step(network, stage, crops),
+        "jshadow, float32": jax_step(build("float32"), stage, crops),
+        "PyTorch, float32 (default)": partial(peer, False),
+        "PyTorch, bfloat16 autocast": partial(peer, True),
+    }
+    repeated = {name: lambda step=step: [step() for _ in range(steps)] for name, step in contenders.items()}
+    for name, seconds in interleaved(repeated, 3 if stage == "fcn" else 7).items():
+        print(f"{name:<30}{1000 * seconds / steps:8.1f} ms a step")
+
+
+if __name__ == "__main__":
+    main()
