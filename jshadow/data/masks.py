@@ -32,8 +32,8 @@ def read_mask(path: Path, shadow_value: str | None = None, ignore_value: str | N
     if pixels.ndim == 3 and len(colours := _colours(pixels, levels, mask)) > 1:
         classes = colours
     if len(classes) > 1:
-        if image.mode == "P":
-            classes = [str(index) for index in np.unique(np.asarray(image))]
+        if image.mode.startswith(("P", "I")):
+            classes = [str(index) for index in np.unique(np.asarray(image))[:_FEW_LEVELS]]
         raise UserError(
             f"{path}: holds several classes (values {', '.join(classes)}). "
             "Name the shadow's with --shadow-value."
@@ -90,8 +90,10 @@ def _visible_pixels(image: Image.Image) -> UInt8[np.ndarray, "height width *rgb"
         return np.asarray(image)
     if image.mode == "F" or image.mode.startswith("I"):
         deep = np.nan_to_num(np.asarray(image)).clip(0)
-        top = deep.max()
-        scale = 255 if image.mode == "F" and top <= 1 else 1 if top <= 255 else 255 / max(top, 65535)
+        values = np.union1d(deep, 0)
+        if image.mode != "F" and len(values) <= _FEW_LEVELS and values[-1] > 255:
+            return np.searchsorted(values, deep).astype(np.uint8)  # Class numbers, which scaling could merge.
+        scale = 255 if image.mode == "F" and values[-1] <= 1 else 1 if values[-1] <= 255 else 255 / 65535
         return np.ceil(deep * np.float32(scale)).clip(0, 255).astype(np.uint8)
     rgba = np.asarray(image.convert("RGBA"))
     rgb, alpha = rgba[..., :3], rgba[..., 3]

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test benchmarks peers
+
+# Each stamp reinstalls when the dependencies change.
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$*]'
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/python -c 'import pathlib, jshadow.data.sample as sample; sample.write_sample(pathlib.Path("demo/sample"))'
+	$(BIN)/python recover.py --images demo/sample/images --masks demo/sample/lazy_masks --out demo/recovered --method paper
+	@echo "Generated sample, before recovery:"
+	@$(BIN)/python evaluate.py demo/sample --pred demo/sample/lazy_masks
+	@echo "Generated sample, after recovery:"
+	@$(BIN)/python evaluate.py demo/sample --pred demo/recovered/masks
+
+test: .venv/installed-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+benchmarks: .venv/installed-benchmarks peers
+
+# OpenCV's contrib wheel overwrites the plain one, so the peers that need it live apart.
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet opencv-contrib-python-headless scikit-learn scipy

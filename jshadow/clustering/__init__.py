@@ -1,0 +1,1 @@
+"""Clusters of similar photos (section 4)."""

@@ -1,0 +1,66 @@
+"""One distance between photos, from the GIST's L2 distance and the two histograms' earth mover's distances."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.spatial.distance import cdist
+
+from jshadow.clustering.descriptors import GIST_SIZE
+
+_PHOTOS_FOR_PCA = 1000
+_PAIRS_AT_ONCE = 1 << 21
+
+
+class Graph(NamedTuple):
+    """Undirected edges, shortest first."""
+
+    ends: Int[np.ndarray, "edges 2"]
+    lengths: Float[np.ndarray, " edges"]
+
+
+def three_distances(
+    some: Float[np.ndarray, "m 572"], others: Float[np.ndarray, "n 572"]
+) -> Float[np.ndarray, "3 m n"]:
+    """L2 of the GIST, then the EMDs of a and b, which in one dimension are L1 between cumulative sums."""
+    x, y = some[:, :GIST_SIZE], others[:, :GIST_SIZE]
+    squares = np.einsum("ij,ij->i", x, x)[:, None] + np.einsum("ij,ij->i", y, y) - 2 * x @ y.T
+    halves = zip(*(np.split(photos[:, GIST_SIZE:], 2, axis=1) for photos in (some, others)), strict=True)
+    return np.stack(
+        [np.sqrt(squares.clip(0)), *(cdist(p.cumsum(1), q.cumsum(1), "cityblock") for p, q in halves)]
+    )
+
+
+def principal_mix(descriptors: Float[np.ndarray, "n 572"]) -> Float[np.ndarray, "3"]:
+    """The weights that project the three standardised distances on their first principal component."""
+    sample = descriptors[:: -(-len(descriptors) // _PHOTOS_FOR_PCA)]
+    pairs = three_distances(sample, sample)[:, *np.triu_indices(len(sample), 1)]
+    spread = np.where(pairs.std(axis=1) > 1e-6, pairs.std(axis=1), np.inf)
+    component = np.linalg.eigh(np.cov(pairs / spread[:, None], bias=True))[1][:, -1]
+    # A component's sign is arbitrary, but unlike photos must be far apart.
+    return np.copysign(1, component.sum()) * component / spread
+
+
+def mixed_distances(
+    some: Float[np.ndarray, "m 572"], others: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"]
+) -> Float[np.ndarray, "m n"]:
+    return np.einsum("k,kmn->mn", mix, three_distances(some, others))
+
+
+def neighbour_graph(
+    descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], neighbours: int
+) -> Graph:
+    """Link each photo to its nearest, a band of rows at a time, so that memory is linear in n."""
+    count = len(descriptors)
+    neighbours = min(neighbours, count - 1)
+    ends, lengths = [], []
+    for rows in np.array_split(np.arange(count), -(-(count**2) // _PAIRS_AT_ONCE)):
+        distances = mixed_distances(descriptors[rows], descriptors, mix)
+        distances[np.arange(len(rows)), rows] = np.inf
+        nearest = np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]
+        ends.append(np.stack([rows.repeat(neighbours), nearest.ravel()], axis=1))
+        lengths.append(np.take_along_axis(distances, nearest, axis=1).ravel())
+    pairs, first = np.unique(np.sort(np.concatenate(ends), axis=1), axis=0, return_index=True)
+    kept = np.concatenate(lengths)[first]
+    order = np.argsort(kept, kind="stable")
+    return Graph(pairs[order], kept[order])

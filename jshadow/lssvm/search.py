@@ -1,0 +1,193 @@
+"""The label search of Eq. 6: minimise ‖A y‖² over binary y, within two flip budgets.
+
+It is a tabu search over single flips. Until its first local minimum it is plain best-flip descent. After
+that it takes the least harmful flip that was not made lately, which also yields swaps once a budget is spent.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
+
+from jshadow.lssvm.linalg import as_float, gram, matmul
+from jshadow.lssvm.model import per_point
+
+PATIENCE = 2000
+_KICK_PERIOD, _KICK_LENGTH = 100, 10  # A few random flips, now and then, leave a valley that tabu cannot.
+
+
+class Recovery(NamedTuple):
+    labels: Shaped[Array, " n"]
+    objective: Float[Array, ""]
+    ok: Bool[Array, ""]  # False if the input was unusable; the labels are then unchanged.
+    initial_objective: Float[Array, ""]
+    held_back: Bool[Array, " n"]  # Flips that would lower the objective further, but for a budget.
+
+
+class _Walk(NamedTuple):
+    flipped: Bool[Array, " n"]
+    slope: Float[Array, " n"]  # AᵀA y
+    spare: Int[Array, "2"]  # What is left of the negatives' and the positives' budgets.
+    tabu_until: Int[Array, " n"]
+    excess: Float[Array, ""]  # The objective, less the best so far.
+    best: Bool[Array, " n"]
+    step: Int[Array, ""]
+    stalled: Int[Array, ""]
+
+
+def recover_labels(
+    matrix: Shaped[ArrayLike, "n n"],
+    labels: Shaped[ArrayLike, " n"],
+    alpha: ArrayLike = 0.99,
+    beta: ArrayLike = 0.95,
+    *,
+    valid: Shaped[ArrayLike, " n"] | None = None,
+    frozen: Shaped[ArrayLike, " n"] | None = None,
+    patience: int | Array = PATIENCE,
+) -> Recovery:
+    """Solve Eq. 6: at least a share α of the positives, and β of the negatives, keep their labels.
+
+    Points where `valid` is false are padding. Points where `frozen` is true count in the objective, but
+    neither flip nor add to a budget. The search ends after `patience` flips without a new best.
+    Bad input raises ValueError, or gives `ok` false where values are not known (under `jit` or `vmap`).
+    """
+    matrix, labels = as_float(matrix), jnp.asarray(labels)
+    if labels.ndim != 1 or matrix.shape != 2 * labels.shape or not labels.size:
+        raise ValueError(
+            f"Expected an n × n matrix and n labels, not shapes {matrix.shape} and {labels.shape}."
+        )
+    result = search(matrix, labels, flip_budgets(alpha, beta, len(labels)), valid, frozen, patience)
+    if not isinstance(result.ok, jax.core.Tracer) and not result.ok:
+        raise ValueError(
+            "Labels must be 0 or 1, α and β in [0, 1], and the matrix finite. If `loo_matrix` gave NaN, "
+            "check that the kernel is positive semi-definite, or raise `reg`."
+        )
+    return result
+
+
+def flip_budgets(alpha: ArrayLike, beta: ArrayLike, size: int) -> Int[Array, "2 counts"]:
+    """How many of 0, 1, …, `size` negatives (row 0) and positives (row 1) may flip; −1 for a bad share."""
+    rows = []
+    for share in (beta, alpha):
+        # A Python number stays in float64 on the host, whatever precision JAX is set to.
+        numpy = jnp if isinstance(share, jax.Array) else np
+        share = numpy.asarray(share) * 1.0
+        counts = numpy.arange(size + 1)
+        # 0.9 is stored a little high or low: discount that rounding, so that 0.9 of ten is nine.
+        kept = numpy.ceil(share * (1 - 2 * numpy.finfo(share.dtype).eps) * counts)
+        rows.append(numpy.where((share >= 0) & (share <= 1), counts - kept, -1))
+    return jnp.asarray(jnp.stack(rows), jnp.int32)
+
+
+@jax.jit
+def search(
+    matrix: Float[Array, "n n"],
+    labels: Shaped[ArrayLike, " n"],
+    budgets: Int[Array, "2 counts"],
+    valid: Shaped[ArrayLike, " n"] | None,
+    frozen: Shaped[ArrayLike, " n"] | None,
+    patience: int | Array,
+) -> Recovery:
+    labels = jnp.asarray(labels)
+    if valid is not None:
+        valid = per_point(valid, len(labels), "valid").astype(bool)
+        matrix = jnp.where(valid[:, None] & valid, matrix, 0)
+    valid = jnp.ones(len(labels), bool) if valid is None else valid
+    movable = valid & ~per_point(False if frozen is None else frozen, len(labels), "frozen").astype(bool)
+    positive = valid & (labels == 1)
+    spare = budgets[jnp.arange(2), jnp.stack([(movable & ~positive).sum(), (movable & positive).sum()])]
+
+    quadratic = gram(matrix)
+    curvature = jnp.diag(quadratic)
+    ok = (positive | (labels == 0) | ~valid).all() & jnp.isfinite(curvature).all() & (spare >= 0).all()
+
+    def measure(flipped: Array) -> tuple[Array, Array]:
+        errors = matmul(matrix, (positive ^ flipped).astype(matrix.dtype))
+        return jnp.sum(errors**2), matmul(errors, matrix)
+
+    initial, slope = measure(jnp.zeros_like(valid))
+    flipped = _walk(quadratic, slope, positive, movable & ok, spare, jnp.where(ok & spare.any(), patience, 0))
+    objective, slope = measure(flipped)
+    # The walk's running sums drift, so the objective itself has the last word.
+    improved = ok & (objective < initial)
+    flipped &= improved
+    spent = jnp.where(
+        positive, (flipped & positive).sum() == spare[1], (flipped & ~positive).sum() == spare[0]
+    )
+    return Recovery(
+        labels=jnp.where(flipped, ~positive, labels).astype(labels.dtype),
+        objective=jnp.where(improved, objective, initial),
+        ok=ok,
+        initial_objective=initial,
+        held_back=ok & movable & spent & ~flipped & (_changes(positive, slope, curvature) < 0),
+    )
+
+
+def _changes(
+    labels: Bool[Array, " n"], slope: Float[Array, " n"], curvature: Float[Array, " n"]
+) -> Float[Array, " n"]:
+    """What flipping each label by d = ±1 adds to ‖A y‖²: 2 d (AᵀA y)ᵢ + (AᵀA)ᵢᵢ."""
+    return jnp.where(labels, -2 * slope, 2 * slope) + curvature
+
+
+def _walk(
+    quadratic: Float[Array, "n n"],
+    slope: Float[Array, " n"],
+    positive: Bool[Array, " n"],
+    movable: Bool[Array, " n"],
+    spare: Int[Array, "2"],
+    patience: Int[Array, ""],
+) -> Bool[Array, " n"]:
+    """The best set of flips that the tabu search meets."""
+    curvature = jnp.diag(quadratic)
+    tolerance = 8 * jnp.finfo(slope.dtype).eps * curvature.max()
+    rank = jnp.cumsum(movable).astype(jnp.uint32)  # Unlike the index, the same with and without padding.
+    longest_tenure = jnp.clip(movable.sum() // 2, 1, 12).astype(jnp.uint32)
+
+    def flip(walk: _Walk) -> _Walk:
+        current = positive ^ walk.flipped
+        changes = _changes(current, walk.slope, curvature)
+        allowed = movable & (walk.flipped | (jnp.where(positive, walk.spare[1], walk.spare[0]) > 0))
+        is_record = walk.excess + changes < -tolerance
+        seed = _scramble(walk.step.astype(jnp.uint32) + 1)
+        is_kick = walk.stalled % _KICK_PERIOD >= _KICK_PERIOD - _KICK_LENGTH
+        costs = jnp.where(is_kick, _scramble(rank + seed).astype(changes.dtype), changes)
+        costs = jnp.where(allowed & (is_record | (walk.tabu_until <= walk.step)), costs, jnp.inf)
+        choice = jnp.argmin(costs)
+
+        # When every flip is barred the step passes, and the bars run out.
+        moves = jnp.isfinite(costs[choice])
+        chosen = (jnp.arange(len(costs)) == choice) & moves
+        flipped = walk.flipped ^ chosen
+        excess = walk.excess + jnp.where(moves, changes[choice], 0)
+        improved = (excess < -tolerance) & (flipped != walk.best).any()
+        refund = moves * jnp.where(walk.flipped[choice], 1, -1)
+        return _Walk(
+            flipped=flipped,
+            slope=walk.slope + moves * jnp.where(current[choice], -quadratic[choice], quadratic[choice]),
+            spare=walk.spare.at[positive[choice].astype(int)].add(refund.astype(spare.dtype)),
+            tabu_until=jnp.where(
+                chosen, walk.step + 2 + (seed % longest_tenure).astype(jnp.int32), walk.tabu_until
+            ),
+            excess=jnp.maximum(excess, 0),
+            best=jnp.where(improved, flipped, walk.best),
+            step=walk.step + 1,
+            stalled=jnp.where(improved, 0, walk.stalled + 1),
+        )
+
+    def is_hopeful(walk: _Walk) -> Array:
+        return (walk.stalled < patience) & (walk.step < 20 * (patience + movable.sum()))
+
+    none, zero = jnp.zeros_like(movable), jnp.int32(0)
+    start = _Walk(none, slope, spare, none.astype(jnp.int32), jnp.zeros((), slope.dtype), none, zero, zero)
+    return lax.while_loop(is_hopeful, flip, start).best
+
+
+def _scramble(value: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """A multiply-and-shift hash: random enough for the search, and far cheaper than a key a step."""
+    for _ in range(2):
+        value = (value ^ (value >> 15)) * jnp.uint32(0x9E3779B1)
+    return value ^ (value >> 15)

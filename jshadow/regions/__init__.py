@@ -1,0 +1,1 @@
+"""Superpixels, and the histograms that describe them."""

@@ -1,0 +1,42 @@
+"""Make clusters of pixels into connected regions."""
+
+import numpy as np
+from jaxtyping import Float, Int, UInt16
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from skimage.measure import label
+
+
+def connect(
+    clusters: Int[np.ndarray, "rows columns"], lab: Float[np.ndarray, "3 rows columns"], count: int
+) -> UInt16[np.ndarray, "rows columns"]:
+    """Keep the `count` largest connected pieces, and join every other piece to the neighbour most like it."""
+    pieces, total = label(clusters, background=-1, return_num=True, connectivity=1)
+    if total <= count:
+        return (pieces - 1).astype(np.uint16)
+    flat = pieces.ravel().astype(np.intp)
+    areas = np.bincount(flat)
+    colours = np.stack([np.bincount(flat, plane.ravel()) for plane in lab]) / np.maximum(areas, 1)
+
+    first, second = _touching(pieces)
+    costs = 1 + np.square(colours[:, first] - colours[:, second]).sum(axis=0)
+    # Node 0 is no piece. Tied cheaply to each kept piece, it makes a spanning tree keep those apart.
+    kept = np.argsort(-areas, kind="stable")[:count]
+    edges = np.append(first, np.zeros(count, int)), np.append(second, kept)
+    graph = sparse.csr_array((np.append(costs, np.full(count, 0.5)), edges), shape=(total + 1, total + 1))
+    _, regions = connected_components(minimum_spanning_tree(graph)[1:, 1:], directed=False)
+    return np.append(0, regions).astype(np.uint16)[flat].reshape(pieces.shape)
+
+
+def _touching(
+    pieces: Int[np.ndarray, "rows columns"],
+) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
+    """Each pair of neighbouring pieces once, the lower number first."""
+    size = int(pieces.max()) + 1
+    codes = []
+    for one, other in ((pieces[:, 1:], pieces[:, :-1]), (pieces[1:], pieces[:-1])):
+        differs = one != other
+        one, other = one[differs].astype(np.int64), other[differs]
+        codes.append(np.minimum(one, other) * size + np.maximum(one, other))
+    ordered = np.sort(np.concatenate(codes))
+    return np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], size)

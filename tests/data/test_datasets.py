@@ -1,0 +1,127 @@
+import csv
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+
+from jshadow.data.datasets import check_examples, open_dataset
+from jshadow.data.images import resize, write_png
+from jshadow.data.masks import write_mask
+from jshadow.data.outputs import atomic_path, lock_folder
+from jshadow.data.sample import generate_scene
+from jshadow.errors import UserError
+
+PHOTO, MASK, LAZY = generate_scene(0, (48, 64))
+
+
+def write(root, photos, masks):
+    for name in photos:
+        write_png(root / name, PHOTO)
+    for name in masks:
+        write_mask(root / name, MASK)
+
+
+@pytest.mark.parametrize(
+    ("photos", "masks"), [("images", "masks"), ("ShadowImages", "ShadowMasks"), ("t_A", "t_B")]
+)
+def test_layouts_pair_by_stem(tmp_path, photos, masks):
+    pairs = {
+        "a": "a_mask",
+        "a-1": "a-1",
+        "b.c": "b.c",
+        "sub/a": "sub/a",
+        "影 é": unicodedata.normalize("NFD", "影 é"),
+    }
+    write(
+        tmp_path,
+        [f"{photos}/{name}.PNG" for name in pairs],
+        [f"{masks}/{name}.png" for name in pairs.values()],
+    )
+    for stray in (".DS_Store", "._a.png", "Thumbs.db", "a.mat", "a.csv"):
+        (tmp_path / photos / stray).write_text("stray")
+    examples = open_dataset(tmp_path)
+    assert {e.name: e.mask.relative_to(tmp_path / masks).as_posix()[:-4] for e in examples} == pairs
+
+
+def test_photos_and_masks_in_one_folder(tmp_path):
+    write(tmp_path, ["a.png", "b.jpg"], ["a_mask.png", "b_mask.png"])
+    examples = open_dataset(images=tmp_path, masks=tmp_path)
+    assert [(e.photo.name, e.mask.name) for e in examples] == [
+        ("a.png", "a_mask.png"),
+        ("b.jpg", "b_mask.png"),
+    ]
+
+
+def test_all_bad_files_are_named_at_once(tmp_path):
+    photos = [f"images/{name}" for name in ("lonely.png", "twin.png", "twin.jpg", "junk.png", "tall.png")]
+    write(tmp_path, photos, ["masks/twin.png", "masks/junk.png"])
+    (tmp_path / "images/junk.png").write_text("not a picture")
+    write_mask(tmp_path / "masks/tall.png", MASK.T)
+    with pytest.raises(UserError) as raised:
+        check_examples(open_dataset(tmp_path))
+    for cause in (
+        "lonely.png: has no mask",
+        "twin.png: have the same stem",
+        "junk.png: not a",
+        "tall.png: is 48×64",
+    ):
+        assert cause in str(raised.value)
+
+
+def test_resized_and_inverted_masks_are_pointed_out(tmp_path):
+    write(tmp_path, ["images/a.png"], [])
+    write_mask(tmp_path / "masks/a.png", ~resize(MASK, (96, 128)))
+    (example,) = open_dataset(tmp_path)
+    resized, inverted = check_examples([example]).notes
+    assert "Resized 1" in resized
+    assert "inverted" in inverted
+    np.testing.assert_array_equal(example.read()[1], ~MASK)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a.txt").write_text("old")
+    with pytest.raises(UserError, match="No space"), atomic_path(tmp_path / "a.txt") as partial:
+        partial.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with lock_folder(tmp_path), pytest.raises(UserError, match="another run"), lock_folder(tmp_path):
+        pass
+
+
+def test_evaluate_pools_pixels_and_needs_every_prediction(tmp_path, run_cli):
+    scenes = {"=cmd": generate_scene(1, (48, 64)), "b": generate_scene(2, (90, 30))}
+    for name, (_, truth, _) in scenes.items():
+        write_mask(tmp_path / f"truth/{name}.png", truth)
+        write_mask(tmp_path / f"pred/{name}.png", np.roll(truth, 3, axis=0))
+    command = ("evaluate", "--masks", tmp_path / "truth", "--pred", tmp_path / "pred", "--json")
+    scores = json.loads(run_cli(*command, "--csv", tmp_path / "each.csv").stdout)
+    truth, predicted = (
+        np.concatenate([np.roll(s[1], k, axis=0).ravel() for s in scenes.values()]) for k in (0, 3)
+    )
+    assert scores["ber"] == pytest.approx(100 - 100 * balanced_accuracy_score(truth, predicted))
+    assert scores["accuracy"] == pytest.approx(100 * accuracy_score(truth, predicted))
+    assert scores["images"] == 2
+    with (tmp_path / "each.csv").open(encoding="utf-8-sig") as file:
+        assert [row["name"] for row in csv.DictReader(file)] == ["'=cmd", "b"]
+    assert run_cli(*command, "--csv", tmp_path / "pred/b.png").status == 2
+
+    (tmp_path / "pred/b.png").unlink()
+    outcome = run_cli(*command)
+    assert (outcome.status, outcome.stdout) == (2, "")
+    assert "b.png: has no prediction" in outcome.stderr
+
+
+def test_the_published_figures_of_the_lazy_masks(shared, run_cli):
+    scores = json.loads(
+        run_cli("evaluate", shared / "sbu/test", "--pred", shared / "sbu/test/lazy_masks", "--json").stdout
+    )
+    assert [round(scores[name], 2) for name in ("ber", "shadow_error", "non_shadow_error")] == [
+        4.61,
+        8.40,
+        0.83,
+    ]

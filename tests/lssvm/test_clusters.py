@@ -1,0 +1,65 @@
+import re
+
+import jax
+import numpy as np
+import pytest
+from sklearn.metrics import pairwise
+
+from benchmarks import references
+from jshadow import lssvm
+from jshadow.lssvm import clusters
+
+
+def cluster(size, seed):
+    """Two kinds of histogram, with two positives labelled as negatives."""
+    random = np.random.default_rng(seed)
+    truth = np.arange(size) % 2
+    features = np.stack([random.dirichlet(np.roll([9, 9, 9, 1, 1, 1], 3 * kind)) for kind in truth])
+    return features.astype(np.float32), np.where(np.arange(size) < 4, 0, truth), truth
+
+
+def test_unequal_clusters_are_solved_as_if_each_were_alone():
+    features, labels, truths = zip(*[cluster(size, size) for size in (40, 100, 64, 51)], strict=True)
+    features[2][5, 0] = np.nan
+    results = lssvm.recover_clusters(features, labels, 0.9, 0.9)
+    assert [bool(result.ok) for result in results] == [True, True, False, True]
+    np.testing.assert_array_equal(results[2].labels, labels[2])
+    for index in (0, 1, 3):
+        result = results[index]
+        np.testing.assert_array_equal(result.labels, truths[index])
+        kernel = pairwise.chi2_kernel(features[index].astype(float), gamma=float(result.gamma))
+        matrix = references.loo_matrix(np.linalg.inv(kernel + result.reg * np.eye(len(kernel))))
+        assert result.objective == pytest.approx(references.objective(matrix, result.labels), rel=1e-3)
+    alone = lssvm.recover_cluster(features[0], labels[0], 0.9, 0.9)
+    np.testing.assert_array_equal(alone.labels, results[0].labels)
+    assert float(alone.gamma) == pytest.approx(results[0].gamma, rel=1e-5)
+
+
+def test_batches_keep_to_the_budget_and_compile_once_a_bucket():
+    sizes = [300, 400, 500, 500, 450, 60, 50]
+    budget = 2 * clusters.cluster_bytes(512)
+    batches = clusters._plan_batches(sizes, 4, 0, budget)
+    assert {index for _, members in batches for index in members} == set(range(7))
+    assert {(size, len(members)) for size, members in batches} == {(64, 2), (512, 2)}
+    with pytest.raises(ValueError, match=r"Cluster 0 \(3000 points\) needs"):
+        lssvm.recover_clusters([np.ones((3000, 2))], [np.zeros(3000)], memory_budget=budget)
+
+
+def traced_batch(batch, size):
+    columns = [np.zeros((batch, size, 346), np.float16), np.zeros((batch, size), np.uint8), None]
+    columns += [np.ones((batch, size), bool)] * 2
+    shared = clusters.flip_budgets(0.99, 0.95, size), clusters.SCALES, clusters.REGS
+    return clusters._solve_batch.trace(columns, shared, lssvm.chi2_distances)
+
+
+def test_the_memory_estimate_covers_a_sixty_photo_cluster():
+    used = traced_batch(1, clusters.bucket_size(15000)).lower().compile().memory_analysis().temp_size_in_bytes
+    assert used <= clusters.cluster_bytes(15000, bins=346) <= 5 << 30
+
+
+def test_the_solver_lowers_for_cuda_with_full_precision_products():
+    with jax.default_matmul_precision("bfloat16"):
+        text = traced_batch(2, 1024).lower(lowering_platforms=("cuda",)).as_text()
+    products = re.findall(r"dot_general.*", text)
+    assert products
+    assert all("[HIGHEST, HIGHEST]" in product for product in products)
