@@ -5,9 +5,13 @@ import warnings
 
 import typer
 
+from jshadow.cli.annotate import annotate
 from jshadow.cli.common import tell
 from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
+from jshadow.cli.intrinsic import intrinsic
+from jshadow.cli.objects import objects
+from jshadow.cli.recover import recover
 from jshadow.cli.train import train
 from jshadow.errors import UserError
 
@@ -28,7 +32,11 @@ def _start() -> None:
 
 app.command()(detect)
 app.command()(train)
+app.command()(recover)
+app.command()(annotate)
 app.command()(evaluate)
+app.command()(intrinsic)
+app.add_typer(objects, name="objects")
 
 
 def main(command: str | None = None) -> None:

@@ -22,7 +22,8 @@ def cluster_photos(
         return [everything]
     descriptors = np.asarray(descriptors, np.float64)
     mix = principal_mix(descriptors)
-    finished, waiting = [], [everything]
+    finished: list[np.ndarray] = []
+    waiting = [everything]
     while waiting:
         members = waiting.pop()
         for part in _split(descriptors[members], mix, smallest, must_split=len(members) > largest):

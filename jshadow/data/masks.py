@@ -65,13 +65,13 @@ def same_aspect(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
     return abs(height * other_width - width * other_height) <= max(height, width, other_height, other_width)
 
 
-def fit_mask(mask: Mask, shape: tuple[int, ...], path: Path) -> Mask:
+def fit_mask(mask: Mask, shape: tuple[int, ...], path: Path, keep_thin: bool = False) -> Mask:
     """The mask at the size of its photo, provided that resizing does not distort it."""
     if not same_aspect(mask.shape, shape):
         raise UserError(
             f"{path}: is {mask.shape[1]}×{mask.shape[0]}, another shape than its photo's {shape[1]}×{shape[0]}."
         )
-    return resize(mask, shape)
+    return resize(mask * np.uint8(255), shape) > (0 if keep_thin else 127)
 
 
 def _has_value(image: Image.Image, value: str, path: Path) -> Mask:

@@ -19,8 +19,13 @@ class Pair(NamedTuple):
     second: Path
 
 
-def pair_folders(first: Path, second: Path, second_kind: str) -> tuple[list[Pair], list[str]]:
-    """Give each image in `first` its partner in `second`. Returns the pairs and the problems."""
+def pair_folders(
+    first: Path, second: Path, second_kind: str, every_first: bool = True
+) -> tuple[list[Pair], list[str]]:
+    """Give each image in `first` its partner in `second`. Returns the pairs and the problems.
+
+    Without `every_first`, it is the images in `second` that all need a partner.
+    """
     if first.resolve() == second.resolve():
         files = _named(first)
         names = {_exact(name) for name, _ in files}
@@ -48,7 +53,10 @@ def pair_folders(first: Path, second: Path, second_kind: str) -> tuple[list[Pair
             else:
                 pairs.append(Pair(*group[0], partners[0][1]))
         firsts, seconds = unmatched, [file for group in candidates.values() for file in group]
-    problems += [f"{path}: has no {second_kind} in {second}." for _, path in firsts]
+    if every_first or not (pairs or seconds):
+        problems += [f"{path}: has no {second_kind} in {second}." for _, path in firsts]
+    else:
+        problems += [f"{path}: has no photo in {first}." for _, path in seconds]
     return sorted(pairs), problems
 
 

@@ -5,6 +5,7 @@ The functions are pure, work under `jit` and `vmap`, and compute in their inputs
 
 from jshadow.lssvm.clusters import ClusterRecovery, recover_cluster, recover_clusters, stream_clusters
 from jshadow.lssvm.kernels import chi2_distances, chi2_kernel, linear_kernel, rbf_kernel, squared_distances
+from jshadow.lssvm.linear import fit_moments, moments
 from jshadow.lssvm.loo import group_errors, loo_errors, loo_matrix
 from jshadow.lssvm.model import Model, fit, predict
 from jshadow.lssvm.search import Recovery, recover_labels
@@ -18,10 +19,12 @@ __all__ = [
     "chi2_distances",
     "chi2_kernel",
     "fit",
+    "fit_moments",
     "group_errors",
     "linear_kernel",
     "loo_errors",
     "loo_matrix",
+    "moments",
     "predict",
     "rbf_kernel",
     "recover_cluster",

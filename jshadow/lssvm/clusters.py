@@ -86,7 +86,7 @@ def stream_clusters(
 
     for size, members in batches:
         columns = (features, labels, weights, [np.ones(count, bool) for count in sizes], frozen)
-        padded = [None if column is None else _stack(column, members, size) for column in columns]
+        padded = [None if column is None else stack_padded(column, members, size) for column in columns]
         batch = jax.device_get(
             _solve_batch(padded, (flip_budgets(alpha, beta, size), scales, regs), distance)
         )
@@ -146,13 +146,27 @@ def _plan_batches(sizes: Sequence[int], itemsize: int, bins: int, budget: int) -
     return batches
 
 
-def _stack(
+def stack_padded(
     clusters: Sequence[ArrayLike], members: list[int], size: int
 ) -> Shaped[np.ndarray, "batch size ..."]:
     arrays = [np.asarray(clusters[index]) for index in members]
     return np.stack(
         [np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
     )
+
+
+def scaled_distances(
+    features: Shaped[ArrayLike, "n d"],
+    valid: Shaped[ArrayLike, " n"] | None,
+    scales: Grid,
+    distance: Distance,
+) -> tuple[Float[Array, "n n"], Float[Array, "..."]]:
+    """A cluster's distances, and each scale as a γ: over their mean, so that one grid suits any features."""
+    real = jnp.ones(len(jnp.asarray(features)), bool) if valid is None else jnp.asarray(valid, bool)
+    distances = distance(jnp.where(real[:, None], features, 0))
+    share = (real / real.sum()).astype(distances.dtype)
+    mean = jnp.sum(share * jnp.sum(distances * share, axis=1))
+    return distances, jnp.asarray(scales, distances.dtype) / jnp.where(mean > 0, mean, 1)
 
 
 def _solve(
@@ -166,14 +180,10 @@ def _solve(
     regs: Grid,
     distance: Distance,
 ) -> ClusterRecovery:
-    real = jnp.ones(np.shape(labels), bool) if valid is None else jnp.asarray(valid, bool)
-    distances = distance(jnp.where(real[:, None], features, 0))
-    share = (real / real.sum()).astype(distances.dtype)
-    mean = jnp.sum(share * jnp.sum(distances * share, axis=1))
-    gammas = jnp.asarray(scales, distances.dtype) / jnp.where(mean > 0, mean, 1)
+    distances, gammas = scaled_distances(features, valid, scales, distance)
     selection, system = select_system(distances, labels, gammas, regs, weights, valid)
     recovery = search(system_matrix(system), labels, budgets, valid, frozen, PATIENCE)
-    return ClusterRecovery(*recovery, selection.gamma, selection.reg)
+    return ClusterRecovery(**recovery._asdict(), gamma=selection.gamma, reg=selection.reg)
 
 
 _solve_one = jax.jit(_solve, static_argnames="distance")
@@ -189,4 +199,4 @@ def _solve_batch(
         return _solve(*columns, *shared, distance)  # type: ignore[call-arg]
 
     # XLA's batched matrix product is a fifth slower on a CPU, which a batch of one need not pay.
-    return jax.vmap(solve)(columns) if np.shape(columns[0])[0] > 1 else jax.lax.map(solve, columns)
+    return jax.vmap(solve)(columns) if len(jnp.asarray(columns[0])) > 1 else jax.lax.map(solve, columns)

@@ -68,21 +68,22 @@ def inverse(factor: InverseFactor) -> Float[Array, "n n"]:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
-def gram(matrix: Float[Array, "n n"], is_lower: bool = False) -> Float[Array, "n n"]:
+def gram(matrix: Float[Array, "m n"], is_lower: bool = False) -> Float[Array, "n n"]:
     """`matrix.T @ matrix`, skipping one triangle of the result, and the zeros of a lower-triangular input."""
-    size = len(matrix)
+    height, size = matrix.shape
     tile = even_step(size, max(512, size // 12))
-    depth = even_step(size, 2 * tile) if is_lower else size
+    depth = even_step(size, 2 * tile) if is_lower else height
 
     def product(row: Array, column: Array) -> Array:
         def add(chunk: Array, total: Array) -> Array:
             # Chunks are counted from the bottom; the top one is moved down to fit, and masked.
-            stop = size - chunk * depth
+            stop = height - chunk * depth
             start = jnp.maximum(stop - depth, 0)
             left, right = (lax.dynamic_slice(matrix, (start, at), (depth, tile)) for at in (row, column))
             return total + matmul(left.T, jnp.where((start + jnp.arange(depth) < stop)[:, None], right, 0))
 
-        return lax.fori_loop(0, -((row - size) // depth), add, jnp.zeros((tile, tile), matrix.dtype))
+        chunks = -((row - size) // depth) if is_lower else 1
+        return lax.fori_loop(0, chunks, add, jnp.zeros((tile, tile), matrix.dtype))
 
     return fill_symmetric(product, size, tile, matrix[0, 0])
 

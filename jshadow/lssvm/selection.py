@@ -17,7 +17,7 @@ Grid = Sequence[ArrayLike] | ArrayLike
 
 
 class Selection(NamedTuple):
-    gamma: Float[Array, ""]  # NaN if no factorisation succeeded, and so is `reg`.
+    gamma: Float[Array, ""]  # Meaningless, like `reg`, if every loss is infinite.
     reg: Float[Array, ""]
     losses: Float[Array, "gammas regs"]  # Sums of squared errors; infinite where the factorisation failed.
 
@@ -53,13 +53,20 @@ def select_system(
     def attempt(gamma: Array, reg: Array) -> tuple[Array, Array, System]:
         return gamma, reg, factorise(exponential_kernel(distances, gamma), reg, weights, valid)
 
+    def loss_of(system: System) -> Array:
+        loss = jnp.sum(system_errors(system, labels) ** 2)
+        return jnp.where(jnp.isnan(loss), jnp.inf, loss)
+
     def keep_better(best: tuple[Array, tuple], setting: list[Array]) -> tuple[tuple[Array, tuple], Array]:
         candidate = attempt(*setting)
-        loss = jnp.sum(system_errors(candidate[2], labels) ** 2)
-        loss = jnp.where(jnp.isnan(loss), jnp.inf, loss)
+        loss = loss_of(candidate[2])
         return jax.tree.map(
             lambda new, old: jnp.where(loss < best[0], new, old), (loss, candidate), best
         ), loss
+
+    if grid[0].size == 1:  # Nothing to compare. If the loss goes unused, it is not even compiled.
+        gamma, reg, system = attempt(grid[0][0, 0], grid[1][0, 0])
+        return Selection(gamma, reg, loss_of(system).reshape(1, 1)), system
 
     shapes = jax.eval_shape(attempt, grid[0][0, 0], grid[1][0, 0])
     failure = jax.tree.map(lambda like: jnp.full_like(like, True if like.dtype == bool else jnp.nan), shapes)

@@ -1,7 +1,7 @@
 """Make clusters of pixels into connected regions."""
 
 import numpy as np
-from jaxtyping import Float, Int, UInt16
+from jaxtyping import Float, Int, Integer, UInt16
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from skimage.measure import label
@@ -18,7 +18,7 @@ def connect(
     areas = np.bincount(flat)
     colours = np.stack([np.bincount(flat, plane.ravel()) for plane in lab]) / np.maximum(areas, 1)
 
-    first, second = _touching(pieces)
+    (first, second), _ = touching(pieces)
     costs = 1 + np.square(colours[:, first] - colours[:, second]).sum(axis=0)
     # Node 0 is no piece. Tied cheaply to each kept piece, it makes a spanning tree keep those apart.
     kept = np.argsort(-areas, kind="stable")[:count]
@@ -28,15 +28,15 @@ def connect(
     return np.append(0, regions).astype(np.uint16)[flat].reshape(pieces.shape)
 
 
-def _touching(
-    pieces: Int[np.ndarray, "rows columns"],
-) -> tuple[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]]:
-    """Each pair of neighbouring pieces once, the lower number first."""
+def touching(
+    pieces: Integer[np.ndarray, "rows columns"],
+) -> tuple[Int[np.ndarray, "2 pairs"], Int[np.ndarray, " pairs"]]:
+    """Each pair of neighbouring pieces once, the lower number first, and the length of their border."""
     size = int(pieces.max()) + 1
     codes = []
     for one, other in ((pieces[:, 1:], pieces[:, :-1]), (pieces[1:], pieces[:-1])):
         differs = one != other
         one, other = one[differs].astype(np.int64), other[differs]
         codes.append(np.minimum(one, other) * size + np.maximum(one, other))
-    ordered = np.sort(np.concatenate(codes))
-    return np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], size)
+    pairs, lengths = np.unique(np.concatenate(codes), return_counts=True)
+    return np.stack(np.divmod(pairs, size)), lengths

@@ -4,7 +4,9 @@ import numpy as np
 from jaxtyping import Float, Integer, Shaped, UInt8
 
 COLOUR_BINS = 30
-_LAB_LOW, _LAB_HIGH = np.float32([[0, -60, -60], [100, 60, 60]])[..., None, None]  # End bins take the rest.
+_LAB_LOW, _LAB_HIGH = np.array([[0, -60, -60], [100, 60, 60]], np.float32)[
+    ..., None, None
+]  # End bins take the rest.
 
 
 def colour_bins(lab: Float[np.ndarray, "3 height width"]) -> UInt8[np.ndarray, "3 height width"]:

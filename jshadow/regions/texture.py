@@ -25,7 +25,7 @@ def density_map(grey: Float[Array, "height width"]) -> Float[Array, "height widt
     density = jnp.zeros_like(grey)
     for side, slope in enumerate(slopes.tolist(), start=1):
         offsets = range(2 - (side - 1) // 2, 3 + side // 2)
-        strips = sum(padded[row : row + height] for row in offsets)
+        strips = reduce(jnp.add, (padded[row : row + height] for row in offsets))
         density += slope * jnp.log(sum(strips[:, column : column + width] for column in offsets) / grey)
     return density
 

@@ -160,3 +160,10 @@ def test_float32_on_a_real_cluster(shared):
     bordered[-1, -1] = 0
     inverse = np.linalg.inv(bordered)[:-1, :-1]
     np.testing.assert_allclose(errors, -inverse @ labels / np.diag(inverse), atol=1e-4)
+
+
+def test_subtracting_moments_leaves_a_group_out():
+    x, (_, labels, weights) = np.random.default_rng(0).normal(2, 1, (SIZE, 5)), problem()
+    rest = lssvm.moments(x, labels, weights) - lssvm.moments(x[:6], labels[:6], weights[:6])
+    expected = Ridge(alpha=0.5).fit(x[6:], labels[6:], weights[6:]).predict(x[:6])
+    np.testing.assert_allclose(lssvm.predict(lssvm.fit_moments(rest, 0.5), x[:6]), expected, atol=1e-4)

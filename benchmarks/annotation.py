@@ -1,0 +1,83 @@
+"""`jshadow annotate`'s segmentation beside OpenCV's GrabCut and watershed, on simulated strokes."""
+
+import time
+from collections import defaultdict
+
+import cv2
+import numpy as np
+import typer
+from scipy import ndimage
+
+from benchmarks.timing import DATA
+from jshadow.annotation.segment import grow_strokes
+from jshadow.data.datasets import open_dataset
+from jshadow.metrics import count_pixels, pool
+
+
+def scribble(area: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Up to `count` strokes, each from the point of `area` farthest from its outline and from earlier strokes."""
+    strokes, diagonal = np.zeros(area.shape, np.uint8), np.hypot(*area.shape)
+    safe = ndimage.binary_erosion(area, iterations=2)
+    for number in range(count):
+        room = cv2.distanceTransform(np.pad(area & (strokes == 0), 1).view(np.uint8), cv2.DIST_L2, 5)[
+            1:-1, 1:-1
+        ]
+        if number and room.max() < 0.008 * diagonal:
+            break
+        centre = np.array(np.unravel_index(room.argmax(), room.shape))[::-1]
+        candidates = []
+        for angle in random.uniform(0, np.pi, 6):
+            reach = random.uniform(0.05, 0.15) * diagonal * np.array([np.cos(angle), np.sin(angle)])
+            ends = [np.round(centre + sign * reach).astype(int).tolist() for sign in (-1, 1)]
+            pieces, _ = ndimage.label(cv2.line(np.zeros_like(strokes), *ends, 1, 4) & safe)
+            candidates.append((pieces > 0) & (pieces == pieces[centre[1], centre[0]]))
+        strokes |= max(candidates, key=np.count_nonzero)
+    return strokes > 0
+
+
+def grabcut(photo: np.ndarray, shadow: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Five iterations. Unstroked pixels start as the nearer stroke in lightness, which helps it much."""
+    grey = photo.mean(axis=2)
+    is_like_shadow = np.abs(grey - grey[shadow].mean()) < np.abs(grey - grey[other].mean())
+    labels = np.select(
+        [shadow, other, is_like_shadow], [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD], cv2.GC_PR_BGD
+    )
+    return cv2.grabCut(photo, labels.astype(np.uint8), None, None, None, 5, cv2.GC_INIT_WITH_MASK)[0] % 2 == 1
+
+
+def watershed(photo: np.ndarray, shadow: np.ndarray, other: np.ndarray) -> np.ndarray:
+    labels = cv2.watershed(photo, shadow + 2 * other.astype(np.int32))
+    nearest = ndimage.distance_transform_edt(labels < 0, return_distances=False, return_indices=True)
+    return labels[tuple(nearest)] == 1  # Its dividing lines go to the nearest side.
+
+
+def stroked_photos(split: str, every: int) -> list[tuple[np.ndarray, ...]]:
+    """Each photo, its careful mask, up to five strokes on shadow, and five on the rest."""
+    cases = []
+    for index, example in enumerate(open_dataset(DATA / "sbu" / split)[::every]):
+        photo, truth = example.read()
+        random = np.random.default_rng(index)
+        cases.append((photo, truth, scribble(truth, 5, random), scribble(~truth, 5, random)))
+    return [case for case in cases if case[2].any() and case[3].any()]
+
+
+def main(split: str = "test", every: int = 3) -> None:
+    cases = stroked_photos(split, every)
+    grow_strokes(cases[0][0], *cases[0][2:])
+    seconds, counts = defaultdict(float), defaultdict(list)
+    for photo, truth, *strokes in cases:
+        for method in (grow_strokes, grabcut, watershed):
+            start = time.perf_counter()
+            mask = method(photo, *strokes)
+            seconds[method] += time.perf_counter() - start
+            counts[method].append(count_pixels(truth, mask))
+    for method, total in seconds.items():
+        scores = pool(counts[method]).scores()
+        print(
+            f"{method.__name__}: BER {scores['ber']:.2f}, wrong pixels {100 - scores['accuracy']:.2f}%, "
+            f"{1000 * total / len(cases):.0f} ms a photo ({len(cases)} photos)"
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)

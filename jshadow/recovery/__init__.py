@@ -1,0 +1,1 @@
+"""Photos and noisy masks in, recovered masks and a report out."""

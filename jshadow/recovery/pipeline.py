@@ -1,0 +1,129 @@
+"""One run of recovery, from checked files to an output folder."""
+
+import json
+from collections.abc import Sequence, Set
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jshadow.data.datasets import Example
+from jshadow.data.images import find_images
+from jshadow.data.masks import write_mask
+from jshadow.data.outputs import lock_folder, refuse_overwriting, write_csv, write_json
+from jshadow.errors import UserError
+from jshadow.parallel import Tracker, untracked
+from jshadow.recovery import paper, semantic
+from jshadow.recovery.collection import Collection, Plan
+from jshadow.recovery.report import Change, write_preview, write_report
+from jshadow.recovery.settings import Method, Settings
+from jshadow.recovery.store import Store
+
+SUMMARY_FORMAT = 1
+_WORK = ".work"
+_LISTINGS = ("summary.json", "report.html", "changes.csv")
+_OUTPUTS = ("masks", "previews", *_LISTINGS)
+_METHODS = {Method.PAPER: paper.plan, Method.SEMANTIC: semantic.plan}
+
+
+def recover_dataset(
+    examples: Sequence[Example],
+    out: Path,
+    settings: Settings,
+    trusted: Set[str] = frozenset(),
+    rejected: Set[str] = frozenset(),
+    track: Tracker = untracked,
+) -> dict[str, Any]:
+    """Write the recovered masks, the report and the summary under `out`, and return the summary.
+
+    Masks named in `trusted` teach but never change. Those in `rejected` are written as they came.
+    """
+    check_output(examples, out)
+    with lock_folder(out):
+        (out / _WORK).mkdir(exist_ok=True)
+        photos = Collection(
+            examples, [example.name in trusted for example in examples], Store(out / _WORK), track
+        )
+        plan = _METHODS[settings.method](photos, settings)
+
+        # The summary is written last, so its presence says that the masks beside it are one whole run's.
+        for name in _LISTINGS:
+            (out / name).unlink(missing_ok=True)
+        _set_aside_other_masks(out, examples)
+        clusters = {
+            index: number for number, members in enumerate(plan.clusters) for index in members.tolist()
+        }
+        changes = photos.each("Writing masks", lambda i: _apply(plan, photos, i, clusters[i], rejected, out))
+        summary = _summarise(changes, plan, settings)
+        ranked = sorted(changes, key=lambda change: -change.changed_percent)
+        write_csv(out / "changes.csv", [change.row() for change in ranked])
+        write_report(out, ranked, summary)
+        write_json(out / "summary.json", summary)
+    return summary
+
+
+def check_output(examples: Sequence[Example], out: Path) -> None:
+    """Refuse a folder in which the run would replace, or later read as input, files that are not its own."""
+    inputs = [path for example in examples for path in (example.photo, example.mask)]
+    refuse_overwriting([out / name for name in (*_OUTPUTS, _WORK)], inputs)
+    for folder in {example.photo.parents[example.name.count("/")] for example in examples} | {
+        example.mask.parent for example in examples
+    }:
+        if out.resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
+    taken = [out / name for name in _OUTPUTS if (out / name).exists()]
+    if taken and not (out / _WORK).is_dir() and not _is_summary(out / "summary.json"):
+        raise UserError(f"{taken[0]}: exists and is not from an earlier recovery. Choose another output.")
+
+
+def _is_summary(path: Path) -> bool:
+    try:
+        return "recovery_format" in json.loads(path.read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def _set_aside_other_masks(out: Path, examples: Sequence[Example]) -> None:
+    """An earlier run's masks of other photos must not pass for this run's, nor be lost."""
+    current = {out / "masks" / f"{example.name}.png" for example in examples}
+    for path in set(find_images(out / "masks") if (out / "masks").is_dir() else []) - current:
+        target = out / "earlier-masks" / path.relative_to(out / "masks")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+
+
+def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: Set[str], out: Path) -> Change:
+    example = photos.examples[index]
+    annotated = example.read_all()
+    before = annotated.mask
+    revision = plan.revise(index, annotated)
+    after = np.where(annotated.ignored, before, revision.mask)
+    status = "trusted" if photos.trusted[index] else "rejected" if example.name in rejected else "applied"
+    write_mask(out / "masks" / f"{example.name}.png", after if status == "applied" else before)
+    write_preview(out, index, annotated.photo, before, after)
+    counts = (
+        np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back)
+    )
+    return Change(example.name, index, cluster, status, before.size, *map(int, counts))
+
+
+def _summarise(changes: Sequence[Change], plan: Plan, settings: Settings) -> dict[str, Any]:
+    applied = [change for change in changes if change.status == "applied"]
+    return {
+        "recovery_format": SUMMARY_FORMAT,
+        **asdict(settings),
+        "images": len(changes),
+        "changed_images": sum(change.changed_percent > 0 for change in applied),
+        "pixels": sum(change.pixels for change in changes),
+        "shadow_pixels_before": sum(change.shadow_pixels_before for change in changes),
+        **{
+            name: sum(getattr(change, name) for change in applied)
+            for name in ("added_pixels", "removed_pixels", "held_back_pixels")
+        },
+        **{status: [c.name for c in changes if c.status == status] for status in ("trusted", "rejected")},
+        "clusters": [
+            {**details, "photos": [changes[index].name for index in members]}
+            for members, details in zip(plan.clusters, plan.details, strict=True)
+        ],
+    }

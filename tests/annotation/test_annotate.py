@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from jshadow.annotation.star import geodesic_parents, star_cut
+from jshadow.data.masks import read_mask
+from jshadow.data.sample import generate_scene
+
+ROWS, COLUMNS = np.indices((150, 200))
+STROKED = (np.hypot(ROWS - 60, COLUMNS - 60) < 35) | (abs(ROWS - 60) < 12) & (abs(COLUMNS - 100) < 40)
+UNSTROKED = np.hypot(ROWS - 120, COLUMNS - 175) < 8
+WHITE = (abs(ROWS - 60) < 2) & (abs(COLUMNS - 55) < 20)
+RED = (abs(ROWS - 125) < 2) & (abs(COLUMNS - 60) < 50)
+
+
+@given(st.integers(0, 2**16))
+def test_the_cut_is_the_best_star_convex_set(seed):
+    random = np.random.default_rng(seed)
+    grid = np.arange(12).reshape(3, 4)
+    edges = np.hstack([[grid[:, :-1].ravel(), grid[:, 1:].ravel()], [grid[:-1].ravel(), grid[1:].ravel()]])
+    gains, bonds = random.normal(size=12), random.random(17) / 2
+    inside, outside = (np.arange(12) == node for node in random.permutation(12)[:2])
+    parents = geodesic_parents(edges, random.random(17) + 0.01, inside)
+
+    def value(chosen):
+        allowed = (
+            chosen[inside].all() and not chosen[outside].any() and chosen[parents[chosen & ~inside]].all()
+        )
+        return gains @ chosen - bonds @ (chosen[edges[0]] != chosen[edges[1]]) if allowed else -np.inf
+
+    best = max(value(code >> np.arange(12) & 1 > 0) for code in range(4096))
+    assert value(star_cut(gains, edges, bonds, parents, inside, outside)) == pytest.approx(best, abs=1e-5)
+
+
+def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
+    photo = np.random.default_rng(0).normal([170, 160, 130], 6, (150, 200, 3))
+    photo[STROKED | UNSTROKED] *= 0.4
+    photo[:15, :100], photo[:15, 100:] = 255, (230, 20, 20)  # White and red that are not strokes.
+    photo = photo.astype(np.uint8)
+    sheets = {
+        "layer.png": np.zeros((150, 200, 4), np.uint8),
+        "black.bmp": 0 * photo,
+        "over.jpg": photo.copy(),
+    }
+    for folder in ("images", "strokes"):
+        (tmp_path / folder).mkdir()
+    Image.fromarray(photo).save(tmp_path / "images/not yet drawn.png")
+    for name, sheet in sheets.items():
+        sheet[WHITE], sheet[RED] = 255, (237, 28, 36, 255)[: sheet.shape[2]]
+        Image.fromarray(sheet).save(tmp_path / "strokes" / name, quality=90)
+        Image.fromarray(photo).save((tmp_path / "images" / name).with_suffix(".png"))
+    command = ("annotate", "--images", tmp_path / "images", "--strokes", tmp_path / "strokes", "--out")
+    assert run_cli(*command, tmp_path / "out").status == run_cli(*command, tmp_path / "out").status == 0
+    masks = sorted((tmp_path / "out").glob("*.png"))
+    assert [path.stem for path in masks] == ["black", "layer", "over"]
+    for path in masks:
+        assert np.mean(read_mask(path) != STROKED) < 0.004
+
+    assert "could overwrite" in run_cli(*command, tmp_path / "strokes").stderr
+    (tmp_path / "out/.annotated").unlink()
+    assert "was not made from strokes" in run_cli(*command, tmp_path / "out").stderr
+
+
+def test_bad_strokes_are_named_together(run_cli, tmp_path):
+    photo = generate_scene(0, (150, 200))[0]
+    for folder, names in (("images", "ab"), ("strokes", "abc")):
+        (tmp_path / folder).mkdir()
+        for name in names:
+            Image.fromarray(photo[: 50 if (folder, name) == ("strokes", "b") else None]).save(
+                tmp_path / folder / f"{name}.png"
+            )
+    outcome = run_cli(
+        "annotate",
+        "--images",
+        tmp_path / "images",
+        "--strokes",
+        tmp_path / "strokes",
+        "--out",
+        tmp_path / "o",
+    )
+    assert outcome.status == 2
+    for cause in ("a.png: has no red stroke", "b.png: is 200×50", "c.png: has no photo"):
+        assert cause in outcome.stderr

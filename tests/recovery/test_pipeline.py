@@ -1,0 +1,146 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from jshadow.data.images import write_png
+from jshadow.data.masks import write_mask
+from jshadow.data.scoring import score_folders
+from jshadow.metrics import pool
+from jshadow.recovery.store import Store
+
+
+def pixels(folder):
+    return {path.stem: np.array(Image.open(path)) for path in sorted(folder.glob("*.png"))}
+
+
+def scores(truths, predictions):
+    return pool(image.counts for image in score_folders(truths, predictions)).scores()
+
+
+def test_recovery_repairs_lazy_masks_and_accounts_for_every_change(recover, sample, tmp_path):
+    assert recover(sample, tmp_path).status == 0
+    before, after = (scores(sample / "masks", masks) for masks in (sample / "lazy_masks", tmp_path / "masks"))
+    assert after["ber"] < 0.6 * before["ber"]
+    assert after["accuracy"] > before["accuracy"]
+    lazy, recovered = pixels(sample / "lazy_masks"), pixels(tmp_path / "masks")
+    assert set(np.unique(list(recovered.values()))) == {0, 255}
+    with (tmp_path / "changes.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert rows == sorted(rows, key=lambda row: -float(row["changed_percent"]))
+    added = {name: (recovered[name] > lazy[name]).sum() for name in lazy}
+    assert {row["name"]: int(row["added_pixels"]) for row in rows} == added
+    assert json.loads((tmp_path / "summary.json").read_text())["added_pixels"] == sum(added.values())
+
+    assert recover(sample, tmp_path, "--alpha", 1, "--beta", 1).status == 0
+    np.testing.assert_equal(pixels(tmp_path / "masks"), lazy)
+    assert json.loads((tmp_path / "summary.json").read_text())["held_back_pixels"] > sum(added.values()) / 4
+
+
+def test_resuming_repeats_nothing_and_reuses_nothing_stale(recover, sample, tmp_path, monkeypatch):
+    data, out = shutil.copytree(sample, tmp_path / "data"), tmp_path / "out"
+    saved, save = [], Store.save
+
+    def save_until_interrupted(store, stage, key, *rest):
+        if len(saved) == 7 and not interrupted:
+            interrupted.append(True)
+            raise KeyboardInterrupt
+        save(store, stage, key, *rest)
+        saved.append((stage, key))
+
+    interrupted = []
+    monkeypatch.setattr(Store, "save", save_until_interrupted)
+    assert recover(data, out).status == 130
+    assert not (out / "summary.json").exists()
+    assert recover(data, out).status == 0
+    assert len(saved) == len(set(saved))
+
+    for path in sorted((out / ".work").glob("*/*.npz"))[::2]:
+        path.write_bytes(path.read_bytes()[:-99])
+    shutil.copy(data / "masks/scene000.png", data / "lazy_masks")
+    write_png(data / "images/scene001.png", pixels(data / "images")["scene001"] // 2)
+    assert recover(data, out).status == recover(data, tmp_path / "fresh").status == 0
+    np.testing.assert_equal(pixels(out / "masks"), pixels(tmp_path / "fresh/masks"))
+
+
+def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):
+    data, out, names = shutil.copytree(sample, tmp_path / "data"), tmp_path / "out", tmp_path / "names.txt"
+    lazy = pixels(data / "lazy_masks")
+    recover(data, out)
+    free = pixels(out / "masks")
+    name = max(lazy, key=lambda name: (free[name] != lazy[name]).sum())
+    names.write_bytes(f"\ufeff{name}.png\r\n\r\n".encode())
+
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "save")  # Nothing may be solved again.
+        assert recover(data, out, "--reject", names).status == 0
+    np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name]})
+
+    assert recover(data, out, "--trusted", names).status == 0
+    np.testing.assert_equal(pixels(out / "masks")[name], lazy[name])
+
+    missed = free[name] > lazy[name]
+    write_png(data / f"lazy_masks/{name}.png", np.where(missed, 128, lazy[name]).astype(np.uint8))
+    assert recover(data, out, "--ignore-value", 128).status == 0
+    assert missed.any()
+    assert not pixels(out / "masks")[name][missed].any()
+
+    names.write_text("nobody")
+    assert "'nobody' is no photo" in recover(data, out, "--reject", names, "--ignore-value", 128).stderr
+
+
+def test_one_photo_and_degenerate_photos(recover, sample, tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    for name, shape, marked in (("black", (30, 40), False), ("thin", (50, 1), True), ("dot", (1, 1), False)):
+        write_png(data / f"images/{name}.png", np.zeros((*shape, 3), np.uint8))
+        write_mask(data / f"lazy_masks/{name}.png", np.full(shape, marked))
+    (data / "masks").mkdir()
+    assert recover(data, out).status == 0
+    assert {name: mask.shape for name, mask in pixels(out / "masks").items()} == {
+        name: mask.shape for name, mask in pixels(data / "lazy_masks").items()
+    }
+
+    shutil.rmtree(data)
+    shutil.copytree(sample, data, ignore=shutil.ignore_patterns("scene00[123]*"))
+    assert recover(data, out).status == 0
+    assert list(pixels(out / "masks")) == ["scene000"]
+    assert len(pixels(out / "earlier-masks")) == 3
+    assert (
+        scores(data / "masks", out / "masks")["ber"]
+        <= scores(data / "masks", data / "lazy_masks")["ber"] + 0.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--out", "."], "could overwrite the input"),
+        (["--out", ".", "--masks", "lazy_masks"], "not from an earlier recovery"),
+        (["--out", "images/out"], "lies in the input folder"),
+        (["--out", "out", "--alpha", "nan"], "must lie in [0, 1]"),
+        (["--out", "out", "--superpixels", "100000"], "--superpixels must lie"),
+        (["--out", "out", "--backbone", "nowhere"], "--method paper"),
+    ],
+)
+def test_mistakes_are_refused_and_nothing_is_lost(run_cli, sample, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(shutil.copytree(sample, tmp_path / "data"))
+    outcome = run_cli("recover", ".", *options)
+    assert outcome.status == 2
+    assert cause in outcome.stderr
+    np.testing.assert_equal(pixels(tmp_path / "data/masks"), pixels(sample / "masks"))
+
+
+def test_real_photos(shared, run_cli, tmp_path):
+    for folder in ("images", "masks", "lazy_masks"):
+        (tmp_path / folder).mkdir()
+        for path in sorted((shared / "sbu/train/images").iterdir())[::38]:
+            name = path.name if folder == "images" else f"{path.stem}.png"
+            (tmp_path / folder / name).symlink_to(shared / "sbu/train" / folder / name)
+    lazy = scores(tmp_path / "masks", tmp_path / "lazy_masks")["ber"]
+    for method in ("paper", "semantic"):
+        options = ("--masks", tmp_path / "lazy_masks", "--out", tmp_path / method, "--method", method)
+        assert run_cli("recover", tmp_path, *options).status == 0
+        assert scores(tmp_path / "masks", tmp_path / method / "masks")["ber"] < 0.9 * lazy
