@@ -1,0 +1,80 @@
+"""`jshadow intrinsic`: grey images without their daylight shadows."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jshadow.cli.common import Json, enable_compilation_cache, tell, track
+
+_ANGLE_PHOTOS = 100
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+Angle = Annotated[
+    float | None,
+    typer.Option(help="The camera's invariant angle in degrees. Estimated if not given.", callback=_finite),
+]
+
+
+def intrinsic(
+    photos: Annotated[list[Path], typer.Argument(help="Photos or folders of them, all from one camera.")],
+    out: Annotated[Path, typer.Option(help="The folder for <stem>.png and the entropy plot.")] = Path(
+        "intrinsic"
+    ),
+    angle: Angle = None,
+    linear: Annotated[bool, typer.Option("--linear", help="The photos hold linear light, not sRGB.")] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Write Eq. 5's values as float32 TIFF, not PNG.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Compute the intrinsic image, in which shadows cast in daylight vanish."""
+    from PIL import Image
+
+    from jshadow.data.images import read_photo, write_png
+    from jshadow.data.outputs import atomic_path, lock_folder, refuse_overwriting
+    from jshadow.objects import Footage, estimate_angle
+    from jshadow.objects.footage import output_paths
+    from jshadow.objects.pictures import intrinsic_photo, stretch_intrinsic
+    from jshadow.parallel import thread_map
+
+    enable_compilation_cache()
+    sources = [Footage(path) for path in photos]
+    files = [file for source in sources for file in source.files]
+    names = [name for source in sources for name in source.file_names()]
+    plot = out / "entropy-curve.png"
+    targets = output_paths(out, [*names, plot.name], ".tif" if raw else ".png")
+    refuse_overwriting([out], files)
+
+    with lock_folder(out):
+        if angle is None:
+            from jshadow.objects.plots import plot_entropy
+
+            sample = files[:: math.ceil(len(files) / _ANGLE_PHOTOS)]
+            estimate = estimate_angle(
+                track(thread_map(read_photo, sample), "Finding the angle", len(sample)), linear
+            )
+            plot_entropy(plot, estimate)
+            tell(f"The entropy curve is in {plot}.")
+            angle = estimate.angle
+
+        def convert(index: int) -> None:
+            values = intrinsic_photo(read_photo(files[index]), angle, linear)
+            if raw:
+                with atomic_path(targets[index]) as partial:
+                    Image.fromarray(values).save(partial)
+            else:
+                write_png(targets[index], stretch_intrinsic(values))
+
+        for _ in track(thread_map(convert, range(len(files))), "Writing", len(files)):
+            pass
+    summary = f"Wrote {len(files)} intrinsic image(s) to {out}, at an angle of {angle:g}°."
+    print(json.dumps({"angle": angle, "images": len(files)}) if as_json else summary)

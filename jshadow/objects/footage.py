@@ -1,0 +1,105 @@
+"""Frames from a folder, a video or a single photo."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from jshadow.data.boxes import FrameBoxes, read_boxes
+from jshadow.data.images import Photo, find_images, read_photo
+from jshadow.data.video import is_video, read_frames
+from jshadow.errors import UserError
+from jshadow.objects.overlap import box_centres
+from jshadow.parallel import thread_map
+
+
+class Frame(NamedTuple):
+    number: int  # From 1.
+    name: str  # The path below the folder, or for a video the number in six digits.
+    pixels: Photo
+
+
+class Footage:
+    """`selection` is FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out."""
+
+    def __init__(self, path: Path, selection: str | None = None) -> None:
+        if not path.exists():
+            raise UserError(f"{path}: no such file or folder.")
+        self.path = path
+        self.selected = _parse_selection(selection or "-")
+        self.files = sorted(find_images(path), key=_in_natural_order) if path.is_dir() else [path]
+        if not self.files:
+            raise UserError(f"{path}: holds no images.")
+
+    @property
+    def count(self) -> int | None:
+        """How many frames are selected, if that is known without decoding."""
+        return None if is_video(self.path) else len(self.files[self.selected])
+
+    def names(self) -> list[str]:
+        """Of all frames, selected or not. A video is decoded for this, as its header's count can be wrong."""
+        if is_video(self.path):
+            return [f"{number:06}" for number, _ in enumerate(read_frames(self.path), 1)]
+        return self.file_names()
+
+    def file_names(self) -> list[str]:
+        folder = self.path if self.path.is_dir() else self.path.parent
+        return [file.relative_to(folder).as_posix() for file in self.files]
+
+    def __iter__(self) -> Iterator[Frame]:
+        start, stop, step = self.selected.indices(sys.maxsize)
+        numbers = range(start + 1, stop + 1, step)
+        frames: Iterator[Frame]
+        if is_video(self.path):
+            decoded = zip(numbers, islice(read_frames(self.path), start, stop, step), strict=False)
+            frames = (Frame(number, f"{number:06}", pixels) for number, pixels in decoded)
+        else:
+            photos = thread_map(read_photo, self.files[self.selected])
+            frames = map(Frame, numbers, self.names()[self.selected], photos)
+        if (first := next(frames, None)) is None:
+            raise UserError(f"{self.path}: has no frame {start + 1}.")
+        yield first
+        yield from frames
+
+    def labelled(self, boxes: Path, label: str | None = None) -> tuple[Iterator[Photo], list[FrameBoxes]]:
+        """The selected frames and their boxes."""
+        truth = read_boxes(boxes, self.names(), label, self.selected)
+        if not any(len(frame.boxes) for frame in truth):
+            raise UserError(f"{boxes}: has no box in the {len(truth)} selected frames of {self.path}.")
+
+        def checked(frame: Frame, expected: FrameBoxes) -> Photo:
+            height, width = frame.pixels.shape[:2]
+            centres = box_centres(expected.boxes)
+            if ((centres < 0) | (centres > (width, height))).any():
+                raise UserError(
+                    f"{boxes}: a box of {frame.name} lies mostly outside its {width}×{height} pixels. "
+                    "Was the frame resized or turned after it was labelled?"
+                )
+            return frame.pixels
+
+        return map(checked, self, truth), truth
+
+
+def output_paths(folder: Path, names: Iterable[str], suffix: str) -> list[Path]:
+    """A file in `folder` for each name. Refuses two that would overwrite each other."""
+    paths: dict[str, Path] = {}
+    for name in names:
+        path = (folder / name).with_suffix(suffix)
+        if paths.setdefault(str(path).casefold(), path) is not path:
+            raise UserError(f"{path}: two inputs with this stem would both be written here. Rename one.")
+    return list(paths.values())
+
+
+def _parse_selection(text: str) -> slice:
+    if match := re.fullmatch(r"(\d{0,9})-(\d{0,9})(?::(\d{1,9}))?", text):
+        first, last, step = int(match[1] or 1), int(match[2] or sys.maxsize), int(match[3] or 1)
+        if 1 <= first <= last and step:
+            return slice(first - 1, last, step)
+    raise UserError(f"--frames {text}: expected a range counted from 1, such as 1-190, 191- or 1-5000:10.")
+
+
+def _in_natural_order(path: Path) -> list[str | int]:
+    """frame2 before frame10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path)))]

@@ -1,0 +1,75 @@
+"""Overlap of boxes, and non-maximum suppression. A box is (left, top, right, bottom) in pixels."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from jshadow.data.boxes import Boxes
+
+_VOTE_OVERLAP = 0.5
+_VOTE_TEMPERATURE = 2.0
+
+
+class Detections(NamedTuple):
+    boxes: Boxes
+    scores: Float[np.ndarray, " boxes"]
+
+    @classmethod
+    def join(cls, parts: Iterable["Detections"]) -> "Detections":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, which: np.ndarray) -> "Detections":
+        return Detections(self.boxes[which], self.scores[which])
+
+
+def box_sizes(boxes: Boxes) -> Float[np.ndarray, "boxes 2"]:
+    """Widths and heights."""
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def box_centres(boxes: Boxes) -> Float[np.ndarray, "boxes 2"]:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def boxes_around(centres: Float[np.ndarray, "boxes 2"], sizes: Float[np.ndarray, "boxes 2"]) -> Boxes:
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
+def _intersections(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    return np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+
+
+def overlap_ratio(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+    """|A ∩ B| / |A ∪ B| for every pair (section 4)."""
+    common = _intersections(first, second)
+    return common / (box_sizes(first).prod(axis=1)[:, None] + box_sizes(second).prod(axis=1) - common)
+
+
+def share_inside(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+    """|A ∩ B| / |A| for every pair."""
+    return _intersections(first, second) / box_sizes(first).prod(axis=1)[:, None]
+
+
+def suppress(
+    detections: Detections, threshold: float = -np.inf, overlap: float = 0.35, inside: float = 0.8
+) -> Detections:
+    """Greedy non-maximum suppression, best first, down to a score of `threshold`.
+
+    A box removes those that it overlaps by more than `overlap`, or where more than the share `inside` of
+    the smaller lies in the larger. It moves to the weighted mean of the close ones among them.
+    """
+    boxes, scores = detections.select(np.argsort(-detections.scores, kind="stable"))
+    areas = box_sizes(boxes).prod(axis=1)
+    kept_boxes, kept_scores = [], []
+    while len(scores) and scores[0] > threshold:
+        common = _intersections(boxes[:1], boxes)[0]
+        ratios = common / (areas[0] + areas - common)
+        votes = np.exp((scores - scores[0]) / _VOTE_TEMPERATURE) * (ratios > max(overlap, _VOTE_OVERLAP))
+        kept_boxes.append(votes @ boxes / votes.sum())
+        kept_scores.append(scores[0])
+        left = (ratios <= overlap) & (common <= inside * np.minimum(areas[0], areas))
+        boxes, scores, areas = boxes[left], scores[left], areas[left]
+    return Detections(np.reshape(kept_boxes, (-1, 4)), np.array(kept_scores))

@@ -1,0 +1,160 @@
+"""Frames at many scales, cut into tiles and packed on canvases of one size, so that one program scans all."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+
+from jshadow.data.images import Photo
+from jshadow.objects.hog import CELL
+
+CANVAS = 128  # Cells along a canvas's side.
+SCALES_PER_OCTAVE = 6
+
+_OBJECT_AREA = 2400  # Pixels that an object covers in its window.
+_CONTEXT = 8  # Pixels of a window on each side of its object.
+_OVERHANG = _CONTEXT + CELL  # How far a window may reach beyond the frame.
+
+
+class Window(NamedTuple):
+    """The detector's window, defined by the size of the object in its middle."""
+
+    object_width: float
+    object_height: float
+
+    @classmethod
+    def for_aspect(cls, aspect: float) -> "Window":
+        return cls((_OBJECT_AREA * aspect) ** 0.5, (_OBJECT_AREA / aspect) ** 0.5)
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        """Columns and rows."""
+        columns, rows = (round((side + 2 * _CONTEXT) / CELL) for side in self)
+        return columns, rows
+
+
+class Octaves:
+    """A frame and its halvings, from which any view can be drawn bilinearly without aliasing."""
+
+    def __init__(self, frame: Photo, largest_scale: float) -> None:
+        self.size = np.array(frame.shape[1::-1])  # Width and height.
+        self._images = {1.0: frame}
+        scale = 1.0
+        while min(frame.shape[:2]) >= 16:
+            if scale / 2 >= largest_scale:
+                del self._images[scale]
+            frame, scale = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), scale / 2
+            self._images[scale] = frame
+
+    @property
+    def largest(self) -> Photo:
+        return self._images[max(self._images)]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(image.nbytes for image in self._images.values())
+
+    def view(
+        self,
+        centre: Float[np.ndarray, "2"],
+        scale: float,
+        cells: tuple[int, int],
+        distortion: Float[np.ndarray, "2 2"] | None = None,
+    ) -> Photo:
+        """The pixels that `dense_hog` needs for `cells` (columns, rows) round `centre` (x, y).
+
+        `distortion` takes directions in the view to directions in the frame.
+        """
+        octave = min((octave for octave in self._images if octave >= scale), default=max(self._images))
+        size = CELL * np.array(cells) + 2
+        linear = octave / scale * (np.eye(2) if distortion is None else distortion)
+        shift = octave * centre - 0.5 - linear @ (size - 1) / 2  # OpenCV puts a pixel's centre at (0, 0).
+        return cv2.warpAffine(
+            self._images[octave],
+            np.column_stack([linear, shift]),
+            size.tolist(),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+
+class Tile(NamedTuple):
+    """A rectangle of cells from one frame at one scale."""
+
+    frame: int
+    scale: float
+    left: int
+    top: int
+    columns: int
+    rows: int
+
+    def to_frame(self, cells: Float[np.ndarray, "*points 2"]) -> Float[np.ndarray, "*points 2"]:
+        """From (x, y) in the tile's cells to (x, y) in the frame's pixels."""
+        return (CELL * (cells + np.array([self.left, self.top])) - _OVERHANG) / self.scale
+
+
+class Placed(NamedTuple):
+    tile: Tile
+    column: int
+    row: int
+
+
+def scan_scales(
+    size: Sequence[int], window: Window, min_height: float, max_height: float = np.inf
+) -> list[float]:
+    """The scales at which objects of these heights fill the window, while it fits a frame of `size`."""
+    scales: list[float] = []
+    while True:
+        height = min_height * 2 ** (len(scales) / SCALES_PER_OCTAVE)
+        scale = window.object_height / height
+        if height > max_height * (1 + 1e-9) or (_level_cells(size, scale) < window.cells).any():
+            return scales
+        scales.append(scale)
+
+
+def _level_cells(size: Sequence[int], scale: float) -> np.ndarray:
+    return np.round((np.multiply(size, scale) + 2 * _OVERHANG) / CELL).astype(int)
+
+
+def cut_tiles(frame: int, size: Sequence[int], scale: float, window: Window) -> Iterator[Tile]:
+    """Tiles that fit a canvas, overlapping so that each window lies in exactly one."""
+    spans = [
+        [(start, min(CANVAS, total - start)) for start in range(0, total - side + 1, CANVAS - side + 1)]
+        for total, side in zip(_level_cells(size, scale).tolist(), window.cells, strict=True)
+    ]
+    for (left, columns), (top, rows) in product(*spans):
+        yield Tile(frame, scale, left, top, columns, rows)
+
+
+@dataclass
+class _Canvas:
+    placed: list[Placed] = field(default_factory=list)
+    gaps: list[tuple[int, int, int, int]] = field(default_factory=lambda: [(0, 0, CANVAS + 1, CANVAS + 1)])
+
+    def place(self, tile: Tile) -> bool:
+        # One more cell each way keeps the tiles' border pixels apart.
+        width, height = tile.columns + 1, tile.rows + 1
+        fitting = [gap for gap in self.gaps if gap[2] >= width and gap[3] >= height]
+        if not fitting:
+            return False
+        gap = column, row, gap_width, gap_height = min(fitting, key=lambda gap: gap[2] * gap[3])
+        self.gaps.remove(gap)
+        self.placed.append(Placed(tile, column, row))
+        cut_across = gap_height - height > gap_width - width
+        self.gaps.append((column + width, row, gap_width - width, height if cut_across else gap_height))
+        self.gaps.append((column, row + height, gap_width if cut_across else width, gap_height - height))
+        return True
+
+
+def pack_tiles(tiles: Iterable[Tile]) -> list[list[Placed]]:
+    """Guillotine packing, largest first. Returns the tiles of each canvas."""
+    canvases: list[_Canvas] = []
+    for tile in sorted(tiles, key=lambda tile: -tile.columns * tile.rows):
+        if not any(canvas.place(tile) for canvas in canvases):
+            canvases.append(_Canvas())
+            canvases[-1].place(tile)
+    return [canvas.placed for canvas in canvases]
