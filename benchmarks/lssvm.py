@@ -89,8 +89,8 @@ def solve_with_scip(matrix: np.ndarray, labels: np.ndarray, seconds: float) -> n
 
 
 @app.command()
-def search(problems: int = 1000) -> None:
-    """Against exhaustive search, best-flip descent, and SCIP with 100 times the time."""
+def optimum(problems: int = 1000) -> None:
+    """The search against exhaustive search."""
     optimal = 0
     for seed in range(problems):
         problem = references.small_problem(seed, (8, 12, 16, 20, 20)[seed % 5])
@@ -98,6 +98,10 @@ def search(problems: int = 1000) -> None:
         optimal += found <= references.exhaustive_minimum(*problem) + 1e-5
     print(f"exhaustive optimum on {optimal} of {problems} generated problems")
 
+
+@app.command()
+def search() -> None:
+    """The search against best-flip descent, and against SCIP with 100 times the time."""
     features, all_labels = load()
     for size in (250, 1000, len(all_labels)):
         labels = all_labels[:size]

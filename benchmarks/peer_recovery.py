@@ -82,7 +82,7 @@ def describe(photo: dict, dictionaries: list[np.ndarray]) -> None:
 
     words = map(pairwise_distances_argmin, photo.pop("responses"), dictionaries)
     parts = [histogram(regions, plane, 30) for plane in photo["colours"]]
-    parts += [2.5 * histogram(regions[::2, ::2], plane, 128) for plane in words]
+    parts += [histogram(regions[::2, ::2], plane, 128) for plane in words]
     photo["features"], photo["shadow"] = (
         np.hstack(parts, dtype=np.float32),
         histogram(regions, photo["placed"], 2)[:, 1],
@@ -100,7 +100,7 @@ def inverses(
     similarity = np.concatenate(list(bands))
     for scale in scales:
         kernel = np.exp(similarity * (-scale / similarity.mean()))
-        kernel[np.diag_indices(len(kernel))] += 0.2 / np.maximum((2 * shadow - 1) ** 2, 1e-3)
+        kernel[np.diag_indices(len(kernel))] += 0.3
         factor = lapack.spotrf(kernel.T, lower=1, overwrite_a=1)[0]
         yield lapack.spotri(factor, lower=1, overwrite_c=1)[0], (shadow > 0.5).astype(np.float32)
 
@@ -132,7 +132,8 @@ def main(images: Path, masks: Path, ours: Path, out: Path) -> None:
     for cluster in clusters:
         members = [photos[name] for name in cluster["photos"]]
         ((lower, labels),) = inverses(members, [SCALES[np.sum(losses, axis=0).argmin()]], pool)
-        flips = best_flip_descent(matrix_of(lower), labels, 0.99, 0.95) - labels
+        cut = np.abs(np.concatenate([member["shadow"] for member in members]) - 0.5) < 0.48
+        flips = best_flip_descent(matrix_of(lower), labels, 0.99, 0.95, cut) - labels
         parts = np.split(flips, np.cumsum([len(m["shadow"]) for m in members])[:-1])
         for name, photo, part in zip(cluster["photos"], members, parts, strict=True):
             change = cv2.resize(

@@ -29,13 +29,15 @@ def exhaustive_minimum(matrix: np.ndarray, labels: np.ndarray, alpha: float, bet
     return float((np.square(first).sum(1)[:, None] + np.square(second).sum(1) + 2 * first @ second.T).min())
 
 
-def best_flip_descent(matrix: np.ndarray, labels: np.ndarray, alpha: float, beta: float) -> np.ndarray:
-    quadratic = matrix.T @ matrix
-    current, spare = labels.astype(int), np.array(budgets(labels, alpha, beta))
+def best_flip_descent(
+    matrix: np.ndarray, labels: np.ndarray, alpha: float, beta: float, frozen: np.ndarray | None = None
+) -> np.ndarray:
+    quadratic, frozen = matrix.T @ matrix, np.zeros(len(labels), bool) if frozen is None else frozen
+    current, spare = labels.astype(int), np.array(budgets(labels[~frozen], alpha, beta))
     slope, curvature = quadratic @ current.astype(matrix.dtype), np.diag(quadratic).copy()
     while True:
         changes = 2 * (1 - 2 * current) * slope + curvature
-        changes[(current == labels) & (spare[labels.astype(int)] == 0)] = np.inf
+        changes[frozen | (current == labels) & (spare[labels.astype(int)] == 0)] = np.inf
         best = changes.argmin()
         if not changes[best] < -1e-6:
             return current

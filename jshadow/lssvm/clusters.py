@@ -15,11 +15,12 @@ from jshadow.lssvm.linalg import as_float
 from jshadow.lssvm.loo import system_matrix
 from jshadow.lssvm.search import PATIENCE, flip_budgets, search
 from jshadow.lssvm.selection import Grid, select_system
+from jshadow.models.cpu import WIDE_VECTORS
 
 Distance = Callable[[Array], Array]
 
 SCALES = (1.0, 2.0, 4.0)  # γ times the cluster's mean distance.
-REGS = (0.2,)
+REGS = (0.3,)
 _MATRICES_AT_PEAK = 4.5  # Of n × n, by XLA's own count; a test holds this to it.
 
 
@@ -109,7 +110,7 @@ def recover_clusters(
 def bucket_size(size: int) -> int:
     """The padded size. Work grows with its cube, so buckets lie closer together as they grow."""
     octave = 1 << max(size - 1, 63).bit_length()
-    step = octave if size <= 512 else octave // 4 if size <= 4096 else octave // 16
+    step = octave if size <= 512 else octave // 4 if size <= 4096 else 1024 if size <= 8192 else 512
     return max(1, -(-size // step)) * step
 
 
@@ -189,7 +190,7 @@ def _solve(
 _solve_one = jax.jit(_solve, static_argnames="distance")
 
 
-@partial(jax.jit, static_argnames="distance")
+@partial(jax.jit, static_argnames="distance", compiler_options=WIDE_VECTORS)
 def _solve_batch(
     columns: list[Shaped[ArrayLike, "batch n ..."] | None],
     shared: tuple[Array, Grid, Grid],

@@ -2,6 +2,7 @@
 
 It is a tabu search over single flips. Until its first local minimum it is plain best-flip descent. After
 that it takes the least harmful flip that was not made lately, which also yields swaps once a budget is spent.
+A flip needs one row of AᵀA. Few points ever flip, so rows are computed as the search comes to need them.
 """
 
 from typing import NamedTuple
@@ -12,10 +13,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
-from jshadow.lssvm.linalg import as_float, gram, matmul
+from jshadow.lssvm.linalg import as_float, matmul
 from jshadow.lssvm.model import per_point
 
-PATIENCE = 2000
+PATIENCE = 1000
+_ROWS_AT_ONCE = 320
 _KICK_PERIOD, _KICK_LENGTH = 100, 10  # A few random flips, now and then, leave a valley that tabu cannot.
 
 
@@ -36,6 +38,7 @@ class _Walk(NamedTuple):
     best: Bool[Array, " n"]
     step: Int[Array, ""]
     stalled: Int[Array, ""]
+    blocked: Bool[Array, ""]  # The next flip's row of AᵀA is not computed yet.
 
 
 def recover_labels(
@@ -100,8 +103,7 @@ def search(
     positive = valid & (labels == 1)
     spare = budgets[jnp.arange(2), jnp.stack([(movable & ~positive).sum(), (movable & positive).sum()])]
 
-    quadratic = gram(matrix)
-    curvature = jnp.diag(quadratic)
+    curvature = jnp.sum(matrix**2, axis=0)
     ok = (positive | (labels == 0) | ~valid).all() & jnp.isfinite(curvature).all() & (spare >= 0).all()
 
     def measure(flipped: Array) -> tuple[Array, Array]:
@@ -109,7 +111,9 @@ def search(
         return jnp.sum(errors**2), matmul(errors, matrix)
 
     initial, slope = measure(jnp.zeros_like(valid))
-    flipped = _walk(quadratic, slope, positive, movable & ok, spare, jnp.where(ok & spare.any(), patience, 0))
+    flipped = _walk(
+        matrix, curvature, slope, positive, movable & ok, spare, jnp.where(ok & spare.any(), patience, 0)
+    )
     objective, slope = measure(flipped)
     # The walk's running sums drift, so the objective itself has the last word.
     improved = ok & (objective < initial)
@@ -134,7 +138,8 @@ def _changes(
 
 
 def _walk(
-    quadratic: Float[Array, "n n"],
+    matrix: Float[Array, "n n"],
+    curvature: Float[Array, " n"],
     slope: Float[Array, " n"],
     positive: Bool[Array, " n"],
     movable: Bool[Array, " n"],
@@ -142,48 +147,72 @@ def _walk(
     patience: Int[Array, ""],
 ) -> Bool[Array, " n"]:
     """The best set of flips that the tabu search meets."""
-    curvature = jnp.diag(quadratic)
     tolerance = 8 * jnp.finfo(slope.dtype).eps * curvature.max()
     rank = jnp.cumsum(movable).astype(jnp.uint32)  # Unlike the index, the same with and without padding.
     longest_tenure = jnp.clip(movable.sum() // 2, 1, 12).astype(jnp.uint32)
 
-    def flip(walk: _Walk) -> _Walk:
-        current = positive ^ walk.flipped
-        changes = _changes(current, walk.slope, curvature)
-        allowed = movable & (walk.flipped | (jnp.where(positive, walk.spare[1], walk.spare[0]) > 0))
+    def options(walk: _Walk) -> tuple[Array, Array]:
+        """What each flip would change, and whether it is open."""
+        changes = _changes(positive ^ walk.flipped, walk.slope, curvature)
+        affordable = walk.flipped | (jnp.where(positive, walk.spare[1], walk.spare[0]) > 0)
         is_record = walk.excess + changes < -tolerance
+        return changes, movable & affordable & (is_record | (walk.tabu_until <= walk.step))
+
+    def flip(walk: _Walk, quadratic: Array, computed: Array) -> _Walk:
+        changes, is_open = options(walk)
         seed = _scramble(walk.step.astype(jnp.uint32) + 1)
         is_kick = walk.stalled % _KICK_PERIOD >= _KICK_PERIOD - _KICK_LENGTH
         costs = jnp.where(is_kick, _scramble(rank + seed).astype(changes.dtype), changes)
-        costs = jnp.where(allowed & (is_record | (walk.tabu_until <= walk.step)), costs, jnp.inf)
+        costs = jnp.where(is_open & (computed | ~is_kick), costs, jnp.inf)
         choice = jnp.argmin(costs)
 
-        # When every flip is barred the step passes, and the bars run out.
-        moves = jnp.isfinite(costs[choice])
+        # When no flip is open the step passes, and the tabus run out.
+        blocked = jnp.isfinite(costs[choice]) & ~computed[choice]
+        moves = jnp.isfinite(costs[choice]) & ~blocked
         chosen = (jnp.arange(len(costs)) == choice) & moves
         flipped = walk.flipped ^ chosen
         excess = walk.excess + jnp.where(moves, changes[choice], 0)
         improved = (excess < -tolerance) & (flipped != walk.best).any()
         refund = moves * jnp.where(walk.flipped[choice], 1, -1)
+        tenure = 2 + (seed % longest_tenure).astype(jnp.int32)
         return _Walk(
             flipped=flipped,
-            slope=walk.slope + moves * jnp.where(current[choice], -quadratic[choice], quadratic[choice]),
+            slope=walk.slope + moves * jnp.where((positive ^ flipped)[choice], 1, -1) * quadratic[choice],
             spare=walk.spare.at[positive[choice].astype(int)].add(refund.astype(spare.dtype)),
-            tabu_until=jnp.where(
-                chosen, walk.step + 2 + (seed % longest_tenure).astype(jnp.int32), walk.tabu_until
-            ),
+            tabu_until=jnp.where(chosen, walk.step + tenure, walk.tabu_until),
             excess=jnp.maximum(excess, 0),
             best=jnp.where(improved, flipped, walk.best),
-            step=walk.step + 1,
-            stalled=jnp.where(improved, 0, walk.stalled + 1),
+            step=walk.step + ~blocked,
+            stalled=jnp.where(improved, 0, walk.stalled + ~blocked),
+            blocked=blocked,
         )
 
     def is_hopeful(walk: _Walk) -> Array:
         return (walk.stalled < patience) & (walk.step < 20 * (patience + movable.sum()))
 
-    none, zero = jnp.zeros_like(movable), jnp.int32(0)
-    start = _Walk(none, slope, spare, none.astype(jnp.int32), jnp.zeros((), slope.dtype), none, zero, zero)
-    return lax.while_loop(is_hopeful, flip, start).best
+    def advance(state: tuple[_Walk, Array, Array]) -> tuple[_Walk, Array, Array]:
+        """Compute the rows of the most promising flips, and walk until another is needed."""
+        walk, quadratic, computed = state
+        changes, is_open = options(walk)
+        promise = jnp.where(is_open, -changes, jnp.finfo(changes.dtype).min)
+        _, rows = lax.top_k(
+            jnp.where(movable & ~computed, promise, -jnp.inf), min(_ROWS_AT_ONCE, len(matrix))
+        )
+        quadratic, computed = (
+            quadratic.at[rows].set(matmul(matrix[:, rows].T, matrix)),
+            computed.at[rows].set(True),
+        )
+        walk = lax.while_loop(
+            lambda walk: is_hopeful(walk) & ~walk.blocked,
+            lambda walk: flip(walk, quadratic, computed),
+            walk._replace(blocked=jnp.array(False)),
+        )
+        return walk, quadratic, computed
+
+    none, zero, no_excess = jnp.zeros_like(movable), jnp.int32(0), jnp.zeros((), slope.dtype)
+    start = _Walk(none, slope, spare, none.astype(jnp.int32), no_excess, none, zero, zero, jnp.array(False))
+    unwritten = jnp.broadcast_to(curvature, matrix.shape)  # Zeros would be allocated as the program starts.
+    return lax.while_loop(lambda state: is_hopeful(state[0]), advance, (start, unwritten, none))[0].best
 
 
 def _scramble(value: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

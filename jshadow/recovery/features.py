@@ -13,7 +13,7 @@ from jshadow.regions.lsc import segment
 from jshadow.regions.textons import LOCATIONS, WORDS, balanced_locations, learn_words, texton_maps
 from jshadow.regions.texture import mr8_transfers, responses_at
 
-_TEXTURE_WEIGHT = 2.5  # Against colour. Lower, and dark surfaces pass for shadow more often.
+_CUT = 0.02  # The mask's outline runs through a region that has more than this share on each side.
 _DICTIONARY_PHOTOS = 500  # A million samples settle 128 words; beyond that, photos are drawn at random.
 
 
@@ -30,7 +30,7 @@ class RegionFeatures:
         return self._segmented(index)["regions"]
 
     def table(self, index: int) -> Arrays:
-        """For each region: its `features`, its majority label, its weight s, and whether its label is `known`."""
+        """For each region: its `features`, its majority label, and whether that is `known` or `cut`."""
 
         def compute() -> Arrays:
             photo, mask, ignored, _ = self.photos.examples[index].read_all()
@@ -41,10 +41,9 @@ class RegionFeatures:
             textures = region_histograms(regions[::2, ::2], len(colours), np.asarray(words), WORDS)
             shadow, unknown = (region_means(regions, self.canvas.place(plane)) for plane in (mask, ignored))
             return {
-                "features": np.concatenate([colours, _TEXTURE_WEIGHT * textures], axis=1).astype(np.float16),
+                "features": np.concatenate([colours, textures], axis=1).astype(np.float16),
                 "labels": (shadow > (1 - unknown) / 2).astype(np.uint8),
-                # A region that the mask cuts in half says little about either class.
-                "weights": np.maximum((2 * shadow + unknown - 1) ** 2, 1e-3),
+                "cut": np.minimum(shadow, 1 - unknown - shadow) > _CUT,
                 "known": unknown < 0.5,
             }
 

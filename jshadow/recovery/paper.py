@@ -73,9 +73,9 @@ def _solve(
                 problems[number] = _gather(features, clusters[number])
         if not problems:
             continue
-        histograms, labels, weights, frozen = zip(*problems.values(), strict=True)
+        histograms, labels, frozen = zip(*problems.values(), strict=True)
         stream = stream_clusters(
-            histograms, labels, settings.alpha, settings.beta, scales=scale, weights=weights, frozen=frozen
+            histograms, labels, settings.alpha, settings.beta, scales=scale, frozen=frozen
         )
         for row, found in stream:
             number = list(problems)[row]
@@ -102,30 +102,26 @@ def _choose_scale(features: RegionFeatures, clusters: list[Members]) -> Arrays:
     losses = np.zeros(len(SCALES))
     for members in features.photos.track(trials, "Choosing the kernel", len(trials)):
         # The first photos whole: a random draw would thin out each region's neighbours, and favour a wide kernel.
-        *columns, trusted = (column[:size] for column in _gather(features, members))
-        if len(trusted) > 1:
+        *columns, frozen = (column[:size] for column in _gather(features, members))
+        if len(frozen) > 1:
             losses += _trial_losses(
-                *(stack_padded([c], [0], size)[0] for c in (*columns, np.ones_like(trusted)))
+                *(stack_padded([c], [0], size)[0] for c in (*columns, np.ones_like(frozen)))
             )
     return {"scale": np.array([SCALES[np.argmin(losses)]])}
 
 
 @jax.jit
-def _trial_losses(histograms: Array, labels: Array, weights: Array, valid: Array) -> Float[Array, " scales"]:
+def _trial_losses(histograms: Array, labels: Array, valid: Array) -> Float[Array, " scales"]:
     distances, gammas = scaled_distances(histograms, valid, SCALES, chi2_distances)
-    return select_parameters(distances, labels, gammas, REGS, weights, valid=valid).losses[:, 0]
+    return select_parameters(distances, labels, gammas, REGS, valid=valid).losses[:, 0]
 
 
 def _gather(features: RegionFeatures, members: Members) -> tuple[np.ndarray, ...]:
-    """The features, labels, weights and trust of a cluster's regions, less those whose label is to be ignored."""
+    """The features, labels and frozen flags of a cluster's regions, less those to be ignored."""
     rows = []
     for index in members.tolist():
         table = features.table(index)
-        trusted = np.full(len(table["known"]), features.photos.trusted[index])
-        rows.append(
-            [
-                column[table["known"]]
-                for column in (table["features"], table["labels"], table["weights"], trusted)
-            ]
-        )
+        # Where the annotator drew an outline through a region, flipping all of it spoils more than it mends.
+        frozen = table["cut"] | features.photos.trusted[index]
+        rows.append([column[table["known"]] for column in (table["features"], table["labels"], frozen)])
     return tuple(np.concatenate(column) for column in zip(*rows, strict=True))

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int, UInt8, UInt16
 
 from jshadow.colour import rgb_to_lab
 from jshadow.data.images import Photo
+from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import connect
 from jshadow.regions.nearest import tag, tagged_distance
@@ -33,7 +34,7 @@ def segment(
     return connect(clusters, lab, count), lab
 
 
-@partial(jax.jit, static_argnames="canvas")
+@partial(jax.jit, static_argnames="canvas", compiler_options=WIDE_VECTORS)
 def _cluster(
     placed: UInt8[Array, "rows columns 3"], canvas: Canvas
 ) -> tuple[Int[Array, "rows columns"], Float[Array, "3 rows columns"]]:
@@ -52,7 +53,10 @@ def _cluster(
     terms = jnp.moveaxis(jnp.concatenate([sample, weights[None]]), 0, -1)
 
     def move(_: int, centres: Array) -> Array:
-        votes = jax.nn.one_hot(_assign(points, centres), 9, dtype=jnp.float32, axis=2)
+        # The barrier stops XLA from repeating the assignment for each of the nine votes.
+        votes = jax.nn.one_hot(
+            lax.optimization_barrier(_assign(points, centres)), 9, dtype=jnp.float32, axis=2
+        )
         sums = jnp.pad(jnp.matmul(votes, terms, precision="highest"), ((1, 1), (1, 1), (0, 0), (0, 0)))
         totals = sum(
             sums[2 - r : 2 - r + rows, 2 - c : 2 - c + columns, i] for i, (r, c) in enumerate(_NEIGHBOURS)

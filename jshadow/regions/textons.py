@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int, PRNGKeyArray, UInt8
 
+from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.regions.nearest import tag, tagged_distance
 from jshadow.regions.texture import dense_responses
 
@@ -42,7 +43,7 @@ def nearest_words(
     )
 
 
-@partial(jax.jit, static_argnames=("count", "iterations"))
+@partial(jax.jit, static_argnames=("count", "iterations"), compiler_options=WIDE_VECTORS)
 def learn_words(
     points: Float[Array, "d n"], key: PRNGKeyArray, count: int = WORDS, iterations: int = 25
 ) -> Float[Array, "count d"]:
@@ -66,7 +67,7 @@ def learn_words(
     return lax.fori_loop(0, iterations, move, words)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=WIDE_VECTORS)
 def texton_maps(
     photo: UInt8[Array, "height width 3"],
     transfers: Complex[Array, "19 _height _width"],
