@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test benchmarks peers
+.PHONY: demo test benchmarks peers gpu
 
 # Each stamp reinstalls when the dependencies change.
 $(BIN)/python:
@@ -26,10 +26,16 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -q
 
 benchmarks: .venv/installed-benchmarks peers
+
+# Everything that is worth measuring on a GPU. Install the `cuda` extra into .venv first.
+gpu: .venv/installed-test
+	$(BIN)/pytest -q tests/lssvm tests/regions tests/recovery tests/models
+	$(BIN)/jshadow benchmark --preset paper --out runs/gpu-benchmark
 
 # OpenCV's contrib wheel overwrites the plain one, so the peers that need it live apart.
 peers:

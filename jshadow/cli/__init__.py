@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from jshadow.cli.annotate import annotate
+from jshadow.cli.benchmark import benchmark
 from jshadow.cli.common import tell
 from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
@@ -25,9 +26,8 @@ app = typer.Typer(
 
 @app.callback()
 def _start() -> None:
-    warnings.filterwarnings(
-        "ignore", "Image size"
-    )  # Pillow's limit is below ours, which the reader enforces.
+    # Pillow's limit is below ours, which the reader enforces.
+    warnings.filterwarnings("ignore", "Image size")
 
 
 app.command()(detect)
@@ -35,6 +35,7 @@ app.command()(train)
 app.command()(recover)
 app.command()(annotate)
 app.command()(evaluate)
+app.command()(benchmark)
 app.command()(intrinsic)
 app.add_typer(objects, name="objects")
 

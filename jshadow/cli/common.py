@@ -10,6 +10,7 @@ import rich.progress
 import typer
 from rich.console import Console
 
+from jshadow.errors import UserError
 from jshadow.parallel import Item
 
 Dataset = Annotated[
@@ -29,6 +30,22 @@ ShadowValue = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Coordinator = Annotated[
+    str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel="Several hosts")
+]
+Hosts = Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel="Several hosts")]
+Host = Annotated[int, typer.Option(min=0, help="This one's number.", rich_help_panel="Several hosts")]
+
+
+def join_hosts(coordinator: str | None, hosts: int, host: int) -> None:
+    """Call this before anything runs on a device."""
+    if host >= hosts or (hosts > 1) != bool(coordinator):
+        raise UserError("Several hosts need --coordinator HOST:PORT, --hosts N and a --host from 0 to N − 1.")
+    if coordinator:
+        import jax
+
+        # The others wait at their exit while host 0 writes the outputs.
+        jax.distributed.initialize(coordinator, hosts, host, shutdown_timeout_seconds=86_400)
 
 
 def tell(message: str) -> None:

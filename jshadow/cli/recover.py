@@ -7,12 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from jshadow.cli.common import (
+    Coordinator,
     Dataset,
+    Host,
+    Hosts,
     Images,
     Masks,
     Seed,
     ShadowValue,
     enable_compilation_cache,
+    join_hosts,
     tell,
     track,
 )
@@ -41,6 +45,9 @@ def recover(
     ignore_value: Annotated[str | None, typer.Option(help="The mask value of unlabelled pixels.")] = None,
     backbone: Annotated[str | None, typer.Option(help="A folder that holds facebook/dinov2-small.")] = None,
     seed: Seed = 0,
+    coordinator: Coordinator = None,
+    hosts: Hosts = 1,
+    host: Host = 0,
 ) -> None:
     """Repair noisy shadow masks. Run it again with the same --out to resume."""
     from jshadow.data.datasets import check_examples, open_dataset
@@ -49,6 +56,7 @@ def recover(
     tuning: dict[str, Any] = {"alpha": alpha, "beta": beta, "superpixels": superpixels}
     given = {name: value for name, value in tuning.items() if value is not None}
     settings = replace(DEFAULTS[method], seed=seed, backbone=backbone, **given)
+    join_hosts(coordinator, hosts, host)
     examples = open_dataset(dataset, images, masks, shadow_value, ignore_value)
     lists = [frozenset() if path is None else read_names(path, examples) for path in (trusted, reject)]
     for note in check_examples(examples, track).notes:
@@ -58,6 +66,8 @@ def recover(
 
     enable_compilation_cache()
     summary = recover_dataset(examples, out, settings, lists[0], lists[1], track)
+    if host:
+        return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))
     tell(
         f"Changed {summary['changed_images']} of {summary['images']} masks: {added:.2f}% of all pixels added, "

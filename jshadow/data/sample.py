@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.images import Photo, write_png
+from jshadow.data.images import Photo, write_jpeg, write_png
 from jshadow.data.masks import Mask, write_mask
+from jshadow.parallel import thread_map
 
 # Linear reflectances of grass, sand, brick and concrete.
 _GROUNDS = np.array([[0.20, 0.38, 0.10], [0.70, 0.56, 0.33], [0.52, 0.22, 0.13], [0.45, 0.45, 0.43]])
@@ -33,14 +34,25 @@ def generate_scene(seed: int, shape: tuple[int, int] = (192, 256)) -> tuple[Phot
     return photo.clip(0, 255).astype(np.uint8), truth, lazy
 
 
-def write_sample(folder: Path, count: int = 24, seed: int = 0, shape: tuple[int, int] = (192, 256)) -> None:
+def write_sample(
+    folder: Path,
+    count: int = 24,
+    seed: int = 0,
+    shape: tuple[int, int] = (192, 256),
+    photo_suffix: str = ".png",
+) -> None:
     """Write `images/`, `masks/` and `lazy_masks/` under `folder`."""
-    for index in range(count):
+
+    def write(index: int) -> None:
         photo, truth, lazy = generate_scene(seed * 100_000 + index, shape)
-        name = f"scene{index:03}.png"
-        write_png(folder / "images" / name, photo)
-        write_mask(folder / "masks" / name, truth)
-        write_mask(folder / "lazy_masks" / name, lazy)
+        name = f"scene{index:03}"
+        (write_png if photo_suffix == ".png" else write_jpeg)(
+            folder / "images" / f"{name}{photo_suffix}", photo
+        )
+        write_mask(folder / "masks" / f"{name}.png", truth)
+        write_mask(folder / "lazy_masks" / f"{name}.png", lazy)
+
+    list(thread_map(write, range(count)))
 
 
 def _noise(

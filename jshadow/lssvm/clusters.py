@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from jshadow.lssvm.loo import system_matrix
 from jshadow.lssvm.search import PATIENCE, flip_budgets, search
 from jshadow.lssvm.selection import Grid, select_system
 from jshadow.models.cpu import WIDE_VECTORS
+from jshadow.parallel import thread_map
 
 Distance = Callable[[Array], Array]
 
@@ -69,7 +71,7 @@ def stream_clusters(
 ) -> Iterator[tuple[int, ClusterRecovery]]:
     """`recover_cluster` for clusters of unequal size, vmapped over each bucket of like sizes.
 
-    A batch's matrices take at most `memory_budget` bytes: by default 5 GiB, or most of a GPU's memory.
+    Batches go to whichever local device is free. A batch's matrices take at most `memory_budget` bytes: by default 5 GiB, or most of a GPU's memory.
     Yields each cluster's index and result, in NumPy arrays, as its batch finishes.
     """
     if not 0 <= alpha <= 1 or not 0 <= beta <= 1:
@@ -85,14 +87,26 @@ def stream_clusters(
     itemsize = max(as_float(np.asarray(cluster)[:0]).dtype.itemsize for cluster in features)
     batches = _plan_batches(sizes, itemsize, np.shape(features[0])[1], memory_budget or _default_budget())
 
-    for size, members in batches:
+    idle: SimpleQueue[jax.Device] = SimpleQueue()
+    for device in jax.local_devices():
+        idle.put(device)
+
+    def solve(batch: tuple[int, list[int]]) -> ClusterRecovery:
+        size, members = batch
         columns = (features, labels, weights, [np.ones(count, bool) for count in sizes], frozen)
         padded = [None if column is None else stack_padded(column, members, size) for column in columns]
-        batch = jax.device_get(
-            _solve_batch(padded, (flip_budgets(alpha, beta, size), scales, regs), distance)
-        )
+        device = idle.get()
+        try:
+            with jax.default_device(device), jax.enable_x64(is_x64):
+                shared = flip_budgets(alpha, beta, size), scales, regs
+                return jax.device_get(_solve_batch(padded, shared, distance))
+        finally:
+            idle.put(device)
+
+    is_x64 = jax.enable_x64.value  # The caller's setting may hold for its own thread only.
+    for (_, members), found in zip(batches, thread_map(solve, batches, idle.qsize()), strict=True):
         for index, row in {index: row for row, index in enumerate(members)}.items():
-            yield index, ClusterRecovery(*(a[row, : sizes[index]] if a.ndim > 1 else a[row] for a in batch))
+            yield index, ClusterRecovery(*(a[row, : sizes[index]] if a.ndim > 1 else a[row] for a in found))
 
 
 def recover_clusters(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Int
 
@@ -29,6 +30,17 @@ class Plan(NamedTuple):
     details: list[dict[str, float]]  # Each cluster's figures, for the summary.
 
 
+def share_out(items: Sequence[int]) -> tuple[list[int], list[int]]:
+    """This host's items, and the other hosts'.
+
+    A host does its own first, and then finds the others' in the shared store, or else does them too.
+    So no host ever waits for another, and it does not matter which of them were killed.
+    """
+    own = list(items[jax.process_index() :: jax.process_count()])
+    taken = set(own)
+    return own, [item for item in items if item not in taken]
+
+
 class Collection:
     def __init__(
         self, examples: Sequence[Example], trusted: Sequence[bool], store: Store, track: Tracker
@@ -44,8 +56,16 @@ class Collection:
         return len(self.examples)
 
     def each(self, description: str, work: Callable[[int], Result]) -> list[Result]:
-        """`work(index)` for every photo, on threads, as one stage of the progress display."""
-        return list(self.track(thread_map(work, range(len(self))), description, len(self)))
+        """`work(index)` for every photo, on threads and all local devices, as one stage of the progress display."""
+        devices = jax.local_devices()
+
+        def on_a_device(index: int) -> tuple[int, Result]:
+            with jax.default_device(devices[index // jax.process_count() % len(devices)]):
+                return index, work(index)
+
+        own, others = share_out(range(len(self)))
+        results = dict(self.track(thread_map(on_a_device, own + others), description, len(self)))
+        return [results[index] for index in range(len(self))]
 
     def cluster(self, largest: int = LARGEST) -> list[Members]:
         def descriptor(index: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from jshadow.data.datasets import Annotated
 from jshadow.errors import UserError
 from jshadow.lssvm import chi2_distances, select_parameters, stream_clusters
 from jshadow.lssvm.clusters import REGS, SCALES, bucket_size, scaled_distances, stack_padded
-from jshadow.recovery.collection import Collection, Members, Plan, Revision
+from jshadow.recovery.collection import Collection, Members, Plan, Revision, share_out
 from jshadow.recovery.features import RegionFeatures
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import Arrays, digest
@@ -63,8 +63,9 @@ def _solve(
     ]
     scale = photos.store.fetch("scales", features.key, lambda: _choose_scale(features, clusters))["scale"]
     # Like sizes go together, to share batches.
-    waiting = sorted(range(len(clusters)), key=lambda number: len(clusters[number]))
-    for group in np.array_split(waiting, -(-len(photos) * settings.superpixels // _REGIONS_AT_ONCE)):
+    shares = share_out(sorted(range(len(clusters)), key=lambda number: len(clusters[number])))
+    count = -(-len(photos) * settings.superpixels // _REGIONS_AT_ONCE)
+    for group in (group for share in shares for group in np.array_split(np.array(share, int), count)):
         problems = {}
         for number in group.tolist():
             if (stored := photos.store.load("solutions", keys[number])) is not None:

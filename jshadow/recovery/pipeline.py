@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence, Set
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from jshadow.data.datasets import Example
@@ -38,14 +40,17 @@ def recover_dataset(
     """Write the recovered masks, the report and the summary under `out`, and return the summary.
 
     Masks named in `trusted` teach but never change. Those in `rejected` are written as they came.
+    Of several hosts, the first writes the outputs, and the others return an empty summary.
     """
     check_output(examples, out)
-    with lock_folder(out):
-        (out / _WORK).mkdir(exist_ok=True)
-        photos = Collection(
-            examples, [example.name in trusted for example in examples], Store(out / _WORK), track
-        )
+    is_leader = jax.process_index() == 0
+    with lock_folder(out) if is_leader else nullcontext():
+        (out / _WORK).mkdir(parents=True, exist_ok=True)
+        is_trusted = [example.name in trusted for example in examples]
+        photos = Collection(examples, is_trusted, Store(out / _WORK), track)
         plan = _METHODS[settings.method](photos, settings)
+        if not is_leader:
+            return {}
 
         # The summary is written last, so its presence says that the masks beside it are one whole run's.
         for name in _LISTINGS:
@@ -67,9 +72,8 @@ def check_output(examples: Sequence[Example], out: Path) -> None:
     """Refuse a folder in which the run would replace, or later read as input, files that are not its own."""
     inputs = [path for example in examples for path in (example.photo, example.mask)]
     refuse_overwriting([out / name for name in (*_OUTPUTS, _WORK)], inputs)
-    for folder in {example.photo.parents[example.name.count("/")] for example in examples} | {
-        example.mask.parent for example in examples
-    }:
+    folders = {example.photo.parents[example.name.count("/")] for example in examples}
+    for folder in folders | {example.mask.parent for example in examples}:
         if out.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
     taken = [out / name for name in _OUTPUTS if (out / name).exists()]

@@ -1,0 +1,80 @@
+"""`jshadow benchmark`: measure this machine."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from jshadow.cli.common import Json, tell
+from jshadow.errors import UserError
+from jshadow.throughput.presets import PRESETS
+
+
+class Part(StrEnum):
+    LOO = "loo"
+    CLUSTERS = "clusters"
+    RECOVERY = "recovery"
+    NETWORKS = "networks"
+
+
+def benchmark(
+    preset: Annotated[
+        Literal["quick", "full", "paper"], typer.Option(help="`paper` is 4,085 photos in 224 clusters.")
+    ] = "quick",
+    only: Annotated[
+        list[Part] | None, typer.Option(help="Run this part alone. Repeat it for several.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for benchmark.json and benchmark.png.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Time recovery, leave-one-out, training and detection on generated data. Nothing is downloaded."""
+    if out and (out / "benchmark.json").exists():
+        raise UserError(f"{out / 'benchmark.json'}: exists. Choose another --out.")
+    import jax
+
+    from jshadow.data.outputs import write_json
+    from jshadow.throughput import suite
+
+    jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real ones.
+    measurements = []
+    for measurement in suite.measure(PRESETS[preset], only or list(Part)):
+        tell(f"Measured {measurement.name} {measurement.size or ''}")
+        measurements.append(measurement)
+    summary = suite.summarise(PRESETS[preset], measurements)
+    if as_json:
+        print(json.dumps(summary))
+    else:
+        Console(width=150).print(_table(summary))
+    if out:
+        write_json(out / "benchmark.json", summary)
+        suite.plot(summary, out / "benchmark.png")
+
+
+def _table(summary: dict[str, Any]) -> Table:
+    def show(value: float | None, pattern: str, unit: float = 1) -> str:
+        return "" if value is None else format(value / unit, pattern)
+
+    columns = ("", "size", "run, s", "compile, s", "a second", "of matmul", "peak GiB", "off float64")
+    table = Table(
+        *columns, title=f"{summary['devices']} × {summary['device']}, {summary['cores']} cores", box=None
+    )
+    for row in summary["measurements"]:
+        rates = (
+            f"{rate / 1e9:,.0f} GFLOP" if unit == "flop" else f"{rate:,.1f} {unit}"
+            for unit, rate in row["per_second"].items()
+        )
+        table.add_row(
+            row["name"],
+            show(row["size"], ",.0f"),
+            show(row["seconds"], ".3g"),
+            show(row["compile_seconds"], ".1f"),
+            ", ".join(rates),
+            show(row["matmul_share"], ".0%"),
+            show(row["peak_bytes"], ".2f", 2**30),
+            show(row["error"], ".0e"),
+        )
+    return table

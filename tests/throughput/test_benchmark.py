@@ -1,0 +1,28 @@
+import json
+
+import pytest
+from PIL import Image
+
+from jshadow.throughput.presets import PRESETS, Preset
+from jshadow.throughput.solver import cluster_sizes
+
+
+def test_the_paper_preset_has_the_papers_shape():
+    sizes = cluster_sizes(PRESETS["paper"].photos, PRESETS["paper"].clusters)
+    assert (sizes.sum(), len(sizes), sizes.min(), sizes.max()) == (4085, 224, 10, 60)
+
+
+def test_the_solver_parts_are_timed_checked_and_written(run_cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(PRESETS, "quick", Preset(128, (40,), 21, 2, 4, 64, 1))
+    monkeypatch.setattr("jax.config.update", lambda *_: None)  # Other tests want the compilation cache.
+    outcome = run_cli("benchmark", "--only", "loo", "--only", "clusters", "--out", tmp_path)
+    assert outcome.status == 0
+    rows = {row["name"]: row for row in json.loads((tmp_path / "benchmark.json").read_text())["measurements"]}
+    assert len(rows) == 6
+    for name, row in rows.items():
+        assert name in outcome.stdout
+        assert row["error"] < 1e-4
+    solved = rows["recover_clusters"]
+    assert solved["per_second"]["regions"] * solved["seconds"] == pytest.approx(84)
+    assert Image.open(tmp_path / "benchmark.png").width > 500
+    assert "exists" in run_cli("benchmark", "--out", tmp_path).stderr
