@@ -8,6 +8,7 @@ network  the network alone, batched, on JAX's default device
 
 import argparse
 import copy
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -71,8 +72,11 @@ def folder(scratch: Path, arguments: argparse.Namespace) -> None:
 
 def start(scratch: Path, arguments: argparse.Namespace) -> None:
     photo, cache = PHOTOS[1], {"JAX_COMPILATION_CACHE_DIR": str(scratch / "cache")}
+    # Installed packages have bytecode. Without it, imports would be slow enough to flatter the ratio.
+    os.environ |= {"PYTHONPYCACHEPREFIX": str(scratch / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     command = [*DETECT, photo, "--out", scratch / "out", "--model", arguments.model]
     script = f"from jshadow.detection import Detector; Detector({arguments.model!r})({str(photo)!r})"
+    run_command(command)
     print("command, first run: {:.2f} s, {:.2f} GiB".format(*run_command(command, **cache)))
     print("Python, no cache: {:.2f} s, {:.2f} GiB".format(*run_command([sys.executable, "-c", script])))
     runs: dict[str, Callable[[], object]] = {

@@ -95,7 +95,7 @@ class TorchSemantic(nn.Module):
                 (block.expand, ["mlp.fc1"]),
                 (block.contract, ["mlp.fc2"]),
             ):
-                change = np.asarray(layer.adapter.down[...] @ layer.adapter.up[...]).T
+                change = np.matmul(*layer.adapter.factors()).T
                 for name, part in zip(names, np.split(change, len(names)), strict=True):
                     name = f"encoder.layer.{index}.{name}.weight"
                     weights[name] = weights[name] + part

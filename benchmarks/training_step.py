@@ -13,6 +13,7 @@ import torch
 
 from benchmarks.timing import interleaved
 from benchmarks.torch_models import TorchFcn, TorchPatchCnn, channels_first
+from jshadow.cli.common import enable_compilation_cache
 from jshadow.models import fcn
 from jshadow.models.cpu import keep_freed_memory
 from jshadow.models.patch_cnn import PatchCnn
@@ -20,29 +21,32 @@ from jshadow.training.loop import Task, Trainer
 from jshadow.training.recipes import RECIPES
 
 
-def jax_step(network: object, stage: str, crops: np.ndarray) -> Callable[[], None]:
+def jax_steps(network: object, stage: str, crops: np.ndarray, steps: int) -> Callable[[], None]:
     trainer = Trainer(Task(network, lambda *_: crops[0]), RECIPES["cpu"].schedules[stage], seed=0)
     state, batch = trainer.start(), jax.device_put(crops, trainer.sharded)
 
-    def step() -> None:
+    def run() -> None:
         nonlocal state
-        state, _ = jax.block_until_ready(trainer.update(state, batch, 1))
+        for _ in range(steps):
+            state, _ = trainer.update(state, batch, 1)
+        jax.block_until_ready(state)
 
-    return step
+    return run
 
 
-def torch_step(network: torch.nn.Module, crops: np.ndarray) -> Callable[[bool], None]:
+def torch_steps(network: torch.nn.Module, crops: np.ndarray, steps: int) -> Callable[[bool], None]:
     optimiser = torch.optim.Adam(network.parameters(), 1e-5, fused=True)
     inputs, truth = channels_first(crops[..., :-1]), torch.tensor(crops[..., -1]) / 255
 
-    def step(autocast: bool) -> None:
-        optimiser.zero_grad()
-        with torch.autocast("cpu", enabled=autocast):
-            logits = network(inputs)
-        torch.nn.functional.binary_cross_entropy_with_logits(logits.float(), truth).backward()
-        optimiser.step()
+    def run(autocast: bool) -> None:
+        for _ in range(steps):
+            optimiser.zero_grad()
+            with torch.autocast("cpu", enabled=autocast):
+                logits = network(inputs)
+            torch.nn.functional.binary_cross_entropy_with_logits(logits.float(), truth).backward()
+            optimiser.step()
 
-    return step
+    return run
 
 
 def main() -> None:
@@ -50,6 +54,7 @@ def main() -> None:
     parser.add_argument("stage", choices=["fcn", "patch"])
     stage = parser.parse_args().stage
     keep_freed_memory()
+    enable_compilation_cache()
     random = np.random.default_rng(0)
 
     def build(dtype: str) -> fcn.Fcn | PatchCnn:
@@ -61,15 +66,14 @@ def main() -> None:
     shape, steps = ((192, 192, 4), 1) if stage == "fcn" else ((32, 32, 5), 10)
     crops = random.integers(256, size=(RECIPES["cpu"].schedules[stage].batch, *shape), dtype=np.uint8)
     network = build("bfloat16")
-    peer = torch_step((TorchFcn if stage == "fcn" else TorchPatchCnn)(network), crops)
+    peer = torch_steps((TorchFcn if stage == "fcn" else TorchPatchCnn)(network), crops, steps)
     contenders = {
-        "jshadow, bfloat16 (default)": jax_step(network, stage, crops),
-        "jshadow, float32": jax_step(build("float32"), stage, crops),
+        "jshadow, bfloat16 (default)": jax_steps(network, stage, crops, steps),
+        "jshadow, float32": jax_steps(build("float32"), stage, crops, steps),
         "PyTorch, float32 (default)": partial(peer, False),
         "PyTorch, bfloat16 autocast": partial(peer, True),
     }
-    repeated = {name: lambda step=step: [step() for _ in range(steps)] for name, step in contenders.items()}
-    for name, seconds in interleaved(repeated, 3 if stage == "fcn" else 7).items():
+    for name, seconds in interleaved(contenders, 3 if stage == "fcn" else 7).items():
         print(f"{name:<30}{1000 * seconds / steps:8.1f} ms a step")
 
 

@@ -15,8 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Real, UInt8
 
+from jshadow.models.cpu import WIDE_VECTORS
+from jshadow.models.layers import multiply
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "facebook/dinov2-small"
@@ -26,13 +28,25 @@ DEPTH = 12
 HEADS = 6
 PRETRAINED_GRID = 37
 
-# XLA keeps to 256-bit vectors unless asked; softmax and GELU are a quarter faster with AVX-512.
-WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
+class Frozen(nnx.Variable):
+    """A pretrained array. Only `nnx.Param`s are trained and saved."""
 
 
-def _multiply(left: Array, right: Array, dtype: DTypeLike) -> Array:
-    # Accumulating in float32 is both more exact and, on a CPU, what selects the bfloat16 instructions.
-    return jnp.matmul(left.astype(dtype), right.astype(dtype), preferred_element_type=jnp.float32)
+def _frozen(value: np.ndarray) -> Frozen:
+    return Frozen(jax.device_put(value))
+
+
+class Adapter(nnx.Module):
+    """A trained low-rank correction, `down @ up`, to a frozen kernel (LoRA: Hu et al., 2021)."""
+
+    def __init__(self, inputs: int, outputs: int, rank: int, random: np.random.Generator) -> None:
+        self.down = nnx.Param(random.standard_normal((inputs, rank), np.float32) * 0.25)
+        self.up = nnx.Param(np.zeros((rank, outputs), np.float32))
+
+    def factors(self) -> tuple[Float[Array, "inputs rank"], Float[Array, "rank outputs"]]:
+        # The small gain lets adapters share the decoder's learning rate, which would wreck the backbone.
+        return self.down[...] * (0.4 * self.down.shape[0] ** -0.5), self.up[...]
 
 
 class Linear(nnx.Module):
@@ -40,17 +54,35 @@ class Linear(nnx.Module):
 
     def __init__(self, weights: Weights, names: list[str], dtype: DTypeLike) -> None:
         kernel = np.concatenate([weights[f"{name}.weight"].astype(dtype) for name in names])
-        self.kernel = nnx.Param(jax.device_put(kernel.reshape(len(kernel), -1).T))
-        self.bias = nnx.Param(jax.device_put(np.concatenate([weights[f"{name}.bias"] for name in names])))
+        self.kernel = _frozen(kernel.reshape(len(kernel), -1).T)
+        self.bias = _frozen(np.concatenate([weights[f"{name}.bias"] for name in names]))
+        self.adapter: Adapter | None = nnx.data(None)
 
     def __call__(self, inputs: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        return _multiply(inputs, self.kernel[...], self.kernel.dtype) + self.bias[...]
+        dtype = self.kernel.dtype
+        outputs = multiply(inputs, self.kernel[...], dtype) + self.bias[...]
+        if self.adapter is not None:
+            down, up = self.adapter.factors()
+            outputs += multiply(multiply(inputs, down, dtype), up, dtype)
+        return outputs
+
+    def merge_adapter(self) -> None:
+        """Fold the adapter into the kernel, so that prediction pays nothing for it."""
+        if self.adapter is not None:
+            self.kernel = Frozen(_adapted(self.kernel[...], self.adapter))
+            self.adapter = None
+
+
+@jax.jit
+def _adapted(kernel: Array, adapter: Adapter) -> Array:
+    down, up = adapter.factors()
+    return (kernel + multiply(down, up, jnp.float32)).astype(kernel.dtype)
 
 
 class Norm(nnx.Module):
     def __init__(self, weights: Weights, name: str) -> None:
-        self.scale = nnx.Param(jax.device_put(weights[f"{name}.weight"]))
-        self.bias = nnx.Param(jax.device_put(weights[f"{name}.bias"]))
+        self.scale = _frozen(weights[f"{name}.weight"])
+        self.bias = _frozen(weights[f"{name}.bias"])
 
     def __call__(self, tokens: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
         return jax.nn.standardize(tokens, epsilon=1e-6) * self.scale[...] + self.bias[...]
@@ -62,11 +94,11 @@ class Block(nnx.Module):
         self.attention_norm = Norm(weights, f"{name}.norm1")
         self.projections = Linear(weights, projections, dtype)
         self.mix_heads = Linear(weights, [f"{name}.attention.output.dense"], dtype)
-        self.attention_gain = nnx.Param(jax.device_put(weights[f"{name}.layer_scale1.lambda1"]))
+        self.attention_gain = _frozen(weights[f"{name}.layer_scale1.lambda1"])
         self.mlp_norm = Norm(weights, f"{name}.norm2")
         self.expand = Linear(weights, [f"{name}.mlp.fc1"], dtype)
         self.contract = Linear(weights, [f"{name}.mlp.fc2"], dtype)
-        self.mlp_gain = nnx.Param(jax.device_put(weights[f"{name}.layer_scale2.lambda1"]))
+        self.mlp_gain = _frozen(weights[f"{name}.layer_scale2.lambda1"])
 
     @jax.jit  # traced once for all twelve blocks
     def __call__(self, tokens: Float[Array, "batch tokens width"]) -> Float[Array, "batch tokens width"]:
@@ -79,10 +111,10 @@ class Block(nnx.Module):
         dtype = self.projections.kernel.dtype
         projected = self.projections(tokens).reshape(*tokens.shape[:2], 3, HEADS, -1)
         query, key, value = projected.transpose(2, 0, 3, 1, 4)
-        scores = _multiply(query * query.shape[-1] ** -0.5, key.mT, dtype)
+        scores = multiply(query * query.shape[-1] ** -0.5, key.mT, dtype)
         scores = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
-        # A column of ones gets softmax's denominator from the same product, saving two passes over the scores.
-        mixed = _multiply(scores, jnp.pad(value, [(0, 0)] * 3 + [(0, 1)], constant_values=1), dtype)
+        # A column of ones gets softmax's denominator from the same product, saving two passes.
+        mixed = multiply(scores, jnp.pad(value, [(0, 0)] * 3 + [(0, 1)], constant_values=1), dtype)
         return (mixed[..., :-1] / mixed[..., -1:]).swapaxes(1, 2).reshape(tokens.shape)
 
 
@@ -92,15 +124,13 @@ class Dinov2(nnx.Module):
     def __init__(self, weights: Weights, dtype: DTypeLike = jnp.bfloat16, depth: int = DEPTH) -> None:
         positions = weights["embeddings.position_embeddings"][0]
         self.embed = Linear(weights, ["embeddings.patch_embeddings.projection"], dtype)
-        self.class_token = nnx.Param(jax.device_put(weights["embeddings.cls_token"] + positions[0]))
-        self.positions = nnx.Param(
-            jax.device_put(positions[1:].reshape(PRETRAINED_GRID, PRETRAINED_GRID, -1))
-        )
+        self.class_token = _frozen(weights["embeddings.cls_token"] + positions[0])
+        self.positions = _frozen(positions[1:].reshape(PRETRAINED_GRID, PRETRAINED_GRID, -1))
         self.blocks = nnx.List([Block(weights, f"encoder.layer.{index}", dtype) for index in range(depth)])
         self.norm = Norm(weights, "layernorm")
 
     def __call__(
-        self, photos: UInt8[Array, "batch height width 3"], layers: tuple[int, ...] = (DEPTH,)
+        self, photos: Real[Array, "batch height width 3"], layers: tuple[int, ...] = (DEPTH,)
     ) -> Float[Array, "batch rows columns layers features"]:
         """The patch tokens after each block in `layers` (counted from 1), each through the final norm."""
         batch, height, width, _ = photos.shape
@@ -114,6 +144,13 @@ class Dinov2(nnx.Module):
             outputs.append(block(outputs[-1]))
         features = jnp.stack([self.norm(outputs[layer][:, 1:]) for layer in layers], axis=2)
         return features.reshape(batch, rows, columns, len(layers), -1)
+
+    def linear_layers(self) -> list[Linear]:
+        return [
+            layer
+            for block in self.blocks
+            for layer in (block.projections, block.mix_heads, block.expand, block.contract)
+        ]
 
     def _positions(self, rows: int, columns: int) -> Float[Array, "patches features"]:
         # OpenCV's bicubic kernel is PyTorch's (a = −0.75); jax.image's is not.

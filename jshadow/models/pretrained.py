@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Real
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -17,8 +17,8 @@ IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def normalise(photos: UInt8[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
-    """Scale colours as both ImageNet backbones expect."""
+def normalise(photos: Real[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
+    """Scale colours from 0–255 as both ImageNet backbones expect."""
     return (photos - 255 * IMAGENET_MEAN) / (255 * IMAGENET_DEVIATION)
 
 

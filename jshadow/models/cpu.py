@@ -1,0 +1,20 @@
+"""Two settings that XLA needs to run these networks at a CPU's full speed."""
+
+import ctypes
+import platform
+
+# XLA keeps to 256-bit vectors unless asked; softmax and GELU are a quarter faster with AVX-512.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. It affects the whole process: call it first, and only from a program.
+
+    XLA allocates its scratch memory afresh for every call. By default glibc maps and unmaps blocks that
+    large, and the page faults can take longer than the arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_TRIM_THRESHOLD, -1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

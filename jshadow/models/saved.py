@@ -1,0 +1,93 @@
+"""A trained model on disk: a run's folder, or the one that ships in the package.
+
+config.json           format version, kind of model, size and everything else that decides the result
+fingerprints.json     of the photos that it was trained and validated on
+<stage>.safetensors   the trained parameters of each stage, written when the stage ends
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from flax import nnx
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from jshadow.data.outputs import atomic_path
+from jshadow.errors import UserError
+
+Network = TypeVar("Network", bound=nnx.Module)
+
+FORMAT = 1
+SHIPPED = Path(__file__).with_name("shipped")
+CONFIG, FINGERPRINTS = "config.json", "fingerprints.json"
+STAGES = {"semantic": ("semantic",), "fcn": ("fcn",), "patch": ("patch",), "stacked": ("fcn", "patch")}
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    folder: Path
+    config: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "SavedModel":
+        """A run in any state; see `is_finished`."""
+        path = folder / CONFIG
+        if not path.is_file():
+            raise UserError(
+                f"{folder}: not a trained model (no {CONFIG}). Give the --out folder of train.py."
+            )
+        config = _read_json(path)
+        if not isinstance(config, dict) or "format" not in config:
+            raise UserError(f"{path}: not the configuration of a jshadow model.")
+        if config["format"] != FORMAT:
+            raise UserError(
+                f"{path}: has format {config['format']}, and this jshadow reads {FORMAT}. Upgrade."
+            )
+        if config.get("model") not in tuple(STAGES) or not isinstance(config.get("size"), int):
+            raise UserError(f"{path}: damaged (no valid model and size).")
+        return cls(folder, config)
+
+    def weights_path(self, stage: str) -> Path:
+        return self.folder / f"{stage}.safetensors"
+
+    def is_finished(self) -> bool:
+        return all(self.weights_path(stage).is_file() for stage in STAGES[self.config["model"]])
+
+    def fingerprints(self) -> list[str]:
+        return _read_json(self.folder / FINGERPRINTS)
+
+    def load(self, stage: str, network: Network) -> Network:
+        """Give `network` the stage's trained parameters."""
+        path = self.weights_path(stage)
+        try:
+            stored = load_file(path)
+        except (OSError, SafetensorError) as error:
+            raise UserError(f"{path}: cannot be read ({error}).") from error
+        for name, parameter in _parameters(network).items():
+            if name not in stored or stored[name].shape != parameter.shape:
+                raise UserError(f"{path}: does not fit the {stage} network (no {name} of {parameter.shape}).")
+            parameter.set_value(stored[name].astype(np.float32, copy=False))
+        return network
+
+    def save(self, stage: str, network: nnx.Module) -> None:
+        arrays = {name: np.asarray(value[...], order="C") for name, value in _parameters(network).items()}
+        with atomic_path(self.weights_path(stage)) as partial:
+            try:
+                save_file(arrays, partial)
+            except SafetensorError as error:
+                raise OSError(str(error)) from error
+
+
+def _parameters(network: nnx.Module) -> dict[str, nnx.Param]:
+    nodes = nnx.iter_graph(network)
+    return {".".join(map(str, path)): node for path, node in nodes if isinstance(node, nnx.Param)}
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path}: cannot be read ({error}).") from error

@@ -1,0 +1,109 @@
+"""The semantic detector: a shadow prior from DINOv2, refined by the photo's own colours.
+
+The decoder ends at a quarter of the photo's resolution, with a linear classifier of log-colour for each cell.
+Enlarging the classifiers instead of their answers puts the mask's edges on the photo's, at any resolution.
+"""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, UInt8
+
+from jshadow.edges import box_mean
+from jshadow.models.dinov2 import PATCH, Adapter, Dinov2, load_dinov2
+from jshadow.models.layers import Conv, Planes, blocks, enlarge
+
+Photos = UInt8[Array, "batch height width 3"]
+
+STRIDE = 16  # pixels of the photo to a token; the backbone sees a copy shrunk to 14/16
+LAYERS = (3, 6, 9)
+RANK = 16
+WIDTHS = (32, 64, 128)  # of the decoder at strides 4, 8 and 16
+PALETTE_RADIUS = 4  # in tokens
+
+
+def log_colour(levels: UInt8[Array | np.ndarray, "..."]) -> Float[Array, "..."]:
+    """A shadow multiplies colours, so here it is a shift. The floor keeps noise in black from dominating."""
+    return jnp.log((levels + np.float32(12)) / 100)
+
+
+def load_backbone(source: Path | None, dtype: DTypeLike) -> Dinov2:
+    return load_dinov2(source, dtype, depth=max(LAYERS))
+
+
+class Residual(nnx.Module):
+    def __init__(self, width: int, dtype: DTypeLike, random: np.random.Generator) -> None:
+        self.first = Conv(width, width, 3, dtype, random)
+        self.second = Conv(width, width, 3, dtype)
+
+    def __call__(self, planes: Planes) -> Planes:
+        return planes + self.second(nnx.relu(self.first(jax.nn.standardize(planes, epsilon=0.1))))
+
+
+class Semantic(nnx.Module):
+    def __init__(self, backbone: Dinov2, random: np.random.Generator) -> None:
+        dtype = backbone.embed.kernel.dtype
+        fine, middle, coarse = WIDTHS
+
+        def linear(inputs: int, outputs: int) -> Conv:
+            return Conv(inputs, outputs, 1, dtype, random)
+
+        self.backbone = backbone
+        for layer in backbone.linear_layers():
+            layer.adapter = Adapter(layer.kernel.shape[0], layer.kernel.shape[1], RANK, random)
+        self.down = nnx.List([linear(16 * 3, fine), linear(4 * fine, middle), linear(4 * middle, coarse)])
+        self.from_tokens = linear(len(LAYERS) * backbone.embed.kernel.shape[1], coarse)
+        self.think = Residual(coarse, dtype, random)
+        self.prior = Conv(coarse, 1, 1, dtype)
+        self.up = nnx.List([linear(coarse, middle), linear(middle, fine)])
+        self.from_palette = nnx.List([linear(6, middle), linear(6, fine)])
+        self.refine = nnx.List([Residual(width, dtype, random) for width in (middle, fine)])
+        self.classifiers = Conv(fine, 4, 1, dtype)
+
+    def __call__(self, photos: Photos) -> Float[Array, "batch height/4 width/4 4"]:
+        """Each cell's classifier: logit = (first three) · log_colour + last. Sides are multiples of 16."""
+        return self._decode(photos)[0]
+
+    def logits(self, photos: Photos, key: Array | None = None) -> list[Float[Array, "batch rows columns"]]:
+        classifiers, prior = self._decode(photos)
+        classifiers = enlarge(classifiers, 4)
+        return [(classifiers[..., :3] * log_colour(photos)).sum(-1) + classifiers[..., 3], prior[..., 0]]
+
+    def _decode(self, photos: Photos) -> tuple[Planes, Planes]:
+        batch, height, width, _ = photos.shape
+        shrunk = (batch, height // STRIDE * PATCH, width // STRIDE * PATCH, 3)
+        tokens = self.backbone(jax.image.resize(photos, shrunk, "linear", antialias=False), LAYERS)
+
+        planes = log_colour(photos)
+        colours, skips = [planes], []
+        for layer, factor in zip(self.down, (4, 2, 2), strict=True):
+            cells = blocks(planes, factor).swapaxes(2, 3)
+            planes = nnx.relu(layer(cells.reshape(*cells.shape[:3], -1)))
+            skips.append(planes)
+            colours.append(blocks(colours[-1], factor).mean(axis=(2, 4)))
+
+        planes = self.think(skips.pop() + self.from_tokens(0.25 * tokens.reshape(*tokens.shape[:3], -1)))
+        prior = self.prior(planes)
+        palette = _palette(colours.pop(), nnx.sigmoid(jax.lax.stop_gradient(prior)))
+        for up, from_palette, refine in zip(self.up, self.from_palette, self.refine, strict=True):
+            palette, colour = enlarge(palette, 2), colours.pop()
+            contrast = jnp.tile(colour, 2) - palette
+            planes = refine(enlarge(0.5 * up(planes), 2) + skips.pop() + from_palette(contrast))
+
+        slopes, level = jnp.split(self.classifiers(planes), [3], axis=-1)
+        offset = level + enlarge(prior, 4) - (slopes * colour).sum(-1, keepdims=True)
+        return jnp.concatenate([slopes, offset], axis=-1), prior
+
+
+def _palette(colours: Planes, shadow: Planes) -> Float[Array, "batch rows columns 6"]:
+    """The mean colour of what the prior calls shadow, and of what it calls lit, around each token."""
+    means = []
+    for weight in (shadow**2 + 1e-3, (1 - shadow) ** 2 + 1e-3):
+        weighted = jnp.concatenate([weight * colours, weight], axis=-1).transpose(0, 3, 1, 2)
+        sums = box_mean(weighted, PALETTE_RADIUS) + 0.1 * weighted.mean(axis=(2, 3), keepdims=True)
+        means.append(sums[:, :3] / sums[:, 3:])
+    return jnp.concatenate(means, axis=1).transpose(0, 2, 3, 1)

@@ -1,0 +1,1 @@
+"""Sampling, augmentation, the sharded loop and checkpoints."""

@@ -1,0 +1,137 @@
+"""A training run from examples to a finished folder, stage by stage, resuming where it stopped."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.multihost_utils import sync_global_devices
+
+from jshadow.data.datasets import Example
+from jshadow.data.outputs import atomic_path, lock_folder, refuse_overwriting, write_json
+from jshadow.detection.predictors import load_fcn
+from jshadow.errors import UserError
+from jshadow.models.saved import CONFIG, FINGERPRINTS, FORMAT, SavedModel
+from jshadow.parallel import Tracker, untracked
+from jshadow.training import history
+from jshadow.training.checkpoints import Checkpoints
+from jshadow.training.loop import Row, fit
+from jshadow.training.photos import hold_out, load_photos
+from jshadow.training.recipes import Settings
+from jshadow.training.sampling import Labelled
+from jshadow.training.tasks import build_task
+
+
+def train(
+    examples: Sequence[Example],
+    out: Path,
+    settings: Settings,
+    backbone: Path | None = None,
+    prior: Path | None = None,
+    track: Tracker = untracked,
+) -> SavedModel:
+    """Train in `out`, which every host must see. `prior` is a run whose FCN the stacked-CNN reuses."""
+    for schedule in settings.schedules.values():
+        if schedule.batch % jax.device_count():
+            raise UserError(f"--batch {schedule.batch} does not divide among {jax.device_count()} devices.")
+    refuse_overwriting([out], [path for example in examples for path in (example.photo, example.mask)])
+    _refuse_other_contents(out)
+    photos = load_photos(examples, settings.size, track)
+    held = hold_out(photos.fingerprints, settings.validation, settings.seed)
+    config = {"format": FORMAT, **asdict(settings), "photos": len(examples), "data_sha256": photos.digest}
+    config["validation_photos"] = [
+        example.name for example, is_held in zip(examples, held, strict=True) if is_held
+    ]
+    source = _open_prior(prior, config) if prior else None
+    if source:
+        config["schedules"]["fcn"] = source.config["schedules"]["fcn"]
+    run = SavedModel(out, config)
+    is_leader = jax.process_index() == 0  # The only host that writes, except for Orbax's checkpoints.
+
+    def log(stage: str, row: Row) -> None:
+        if is_leader:
+            history.record(out, stage, row)
+            if "validation_loss" in row or row["step"] == settings.schedules[stage].steps:
+                history.draw_curves(out)
+
+    sync_global_devices("checked")
+    with lock_folder(out) if is_leader else nullcontext():
+        if is_leader:
+            _begin(run, photos.fingerprints, source)
+        sync_global_devices("begun")
+        for stage, schedule in settings.schedules.items():
+            if run.weights_path(stage).exists():
+                continue
+            labelled = photos.labelled
+            if (settings.model, stage) == ("stacked", "patch"):
+                labelled = _with_prior(labelled, run, track)
+            training = [photo for photo, is_held in zip(labelled, held, strict=True) if not is_held]
+            validation = [photo for photo, is_held in zip(labelled, held, strict=True) if is_held]
+            task = build_task(stage, settings, training, validation, backbone)
+            checkpoints = Checkpoints(out / "checkpoints" / stage)
+            fit(task, schedule, settings.seed, checkpoints, partial(log, stage), track)
+            if is_leader:
+                run.save(stage, task.network)
+                shutil.rmtree(out / "checkpoints")
+            sync_global_devices(stage)
+    return run
+
+
+def _refuse_other_contents(out: Path) -> None:
+    if (out / CONFIG).exists():
+        if SavedModel.open(out).is_finished():
+            raise UserError(f"{out}: holds a finished run. Choose another --out, or delete the folder.")
+    elif out.is_dir() and any(not path.name.startswith(".") for path in out.iterdir()):
+        raise UserError(f"{out}: is not empty, and not a run. Choose another --out.")
+
+
+def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+    names = {"schedules": "steps, batch or learning rate", "data_sha256": "photos or masks"}
+    return [
+        names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)
+    ]
+
+
+def _open_prior(folder: Path, config: dict[str, Any]) -> SavedModel:
+    source = SavedModel.open(folder)
+    if config["model"] != "stacked" or not source.weights_path("fcn").exists():
+        raise UserError(f"{folder}: --prior takes a run with a finished FCN, and goes with --model stacked.")
+    shared = {key: config[key] for key in ("size", "seed", "validation", "data_sha256")}
+    if differences := _differences(shared, source.config):
+        raise UserError(f"{folder}: was trained with other settings ({'; '.join(differences)}).")
+    return source
+
+
+def _begin(run: SavedModel, fingerprints: list[str], prior: SavedModel | None) -> None:
+    """Start the folder, or check that it holds this very run."""
+    out = run.folder
+    has_progress = any(out.glob("*.safetensors")) or any(out.glob("checkpoints/*/*"))
+    if has_progress and (differences := _differences(run.config, SavedModel.open(out).config)):
+        raise UserError(
+            f"{out}: holds an unfinished run with other settings ({'; '.join(differences)}). "
+            "Repeat its command to resume it, or choose another --out."
+        )
+    if not has_progress:
+        history.remove(out)
+    write_json(out / CONFIG, run.config)
+    write_json(out / FINGERPRINTS, fingerprints)
+    if prior and not run.weights_path("fcn").exists():
+        history.write_history(
+            out, [row for row in history.read_history(prior.folder) if row["stage"] == "fcn"]
+        )
+        with atomic_path(run.weights_path("fcn")) as copy:
+            shutil.copyfile(prior.weights_path("fcn"), copy)
+
+
+def _with_prior(photos: Sequence[Labelled], run: SavedModel, track: Tracker) -> list[Labelled]:
+    """Put the FCN's shadow probability between each photo's colours and its mask."""
+    predictor = load_fcn(run)
+    return [
+        np.dstack([predictor.with_prior(photo[..., :3]), photo[..., 3]])
+        for photo in track(photos, "Predicting the prior")
+    ]
