@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from jshadow.cli.common import Json, enable_compilation_cache, tell, track
+from jshadow.errors import UserError
 
 _ANGLE_PHOTOS = 100
 
@@ -42,6 +43,7 @@ def intrinsic(
     from jshadow.data.images import read_photo, write_png
     from jshadow.data.outputs import atomic_path, lock_folder, refuse_overwriting
     from jshadow.objects import Footage, estimate_angle
+    from jshadow.objects.angle import NoColourError
     from jshadow.objects.footage import output_paths
     from jshadow.objects.pictures import intrinsic_photo, stretch_intrinsic
     from jshadow.parallel import thread_map
@@ -59,9 +61,11 @@ def intrinsic(
             from jshadow.objects.plots import plot_entropy
 
             sample = files[:: math.ceil(len(files) / _ANGLE_PHOTOS)]
-            estimate = estimate_angle(
-                track(thread_map(read_photo, sample), "Finding the angle", len(sample)), linear
-            )
+            loaded = track(thread_map(read_photo, sample), "Finding the angle", len(sample))
+            try:
+                estimate = estimate_angle(loaded, linear)
+            except NoColourError as error:
+                raise UserError(f"{', '.join(map(str, photos[:3]))}: {error}") from error
             plot_entropy(plot, estimate)
             tell(f"The entropy curve is in {plot}.")
             angle = estimate.angle

@@ -30,6 +30,10 @@ _BINS = 1024
 _COLOURLESS = 1e-3
 
 
+class NoColourError(UserError):
+    """The photos show nothing to estimate an angle from."""
+
+
 class AngleEstimate(NamedTuple):
     angle: float  # θ of Eq. 4, in degrees.
     entropies: Float[np.ndarray, " angles"]  # In bits, at each of `ANGLES`.
@@ -45,7 +49,7 @@ def estimate_angle(photos: Iterable[Photo], linear: bool = False) -> AngleEstima
     samples = (_sample_light(photo, linear) for photo in photos)
     curves = [_entropies(light) for light in samples if light is not None]
     if not curves:
-        raise UserError(
+        raise NoColourError(
             "the invariant angle cannot be estimated from photos that are grey, flat, black or clipped. "
             "Use colour photos, or give the angle."
         )

@@ -27,7 +27,7 @@ from jshadow.objects.hog import kind_channels
 from jshadow.objects.pyramid import CANVAS, Octaves, Window, cut_tiles, pack_tiles, scan_scales
 from jshadow.objects.sampling import Sampler
 from jshadow.objects.scanning import _score_canvas
-from jshadow.objects.training import _keeps_polarity
+from jshadow.objects.training import _look_alike
 
 
 def weak_answers(weak, descriptors):
@@ -122,9 +122,7 @@ def test_mined_background_fools_the_detector_more_than_random_background(detecto
         [Octaves(f, 2) for f in frames], truth, detector.window, 40, 0, np.random.default_rng(0)
     )
     lenient = replace(detector, rejection=-np.inf)
-    crops = np.vstack(
-        [sampler.hard_background(lenient, 20, lambda x, *_: x).pixels, sampler.random_background(80).pixels]
-    )
+    crops = np.vstack([sampler.hard_background(lenient, 20).pixels, sampler.random_background(80).pixels])
     descriptors = np.asarray(hog_descriptors(dense_hog(crops, "fused", detector.angle, detector.signed)))
     scores = weak_answers(
         detector.weak, np.stack([descriptors[:, y, x] for y, x in detector.weak.positions])
@@ -193,8 +191,8 @@ def test_refuses_boxes_that_it_cannot_learn_from(boxes, message):
         train_detector([np.zeros((99, 99))], [FrameBoxes(np.reshape(boxes, (-1, 4)))], Settings())
 
 
-def test_bins_are_signed_only_if_objects_agree_on_which_side_is_bright(scenes):
+def test_objects_look_alike_only_if_they_agree_on_which_side_is_bright(scenes):
     rings = np.array(scenes(0, 1, (66, 66)).frames * 100)
-    assert _keeps_polarity(rings)
+    assert _look_alike(rings)
     rings[::2] = 255 - rings[::2]
-    assert not _keeps_polarity(rings)
+    assert not _look_alike(rings)
