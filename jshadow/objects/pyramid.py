@@ -17,7 +17,7 @@ SCALES_PER_OCTAVE = 6
 
 _OBJECT_AREA = 2400  # Pixels that an object covers in its window.
 _CONTEXT = 8  # Pixels of a window on each side of its object. With more, a detector learns the scenery.
-_OVERHANG = 3  # Cells that a window may reach beyond the frame.
+_OVERHANG = _CONTEXT + CELL  # How far a window may reach beyond the frame.
 
 
 class Window(NamedTuple):
@@ -58,27 +58,28 @@ class Octaves:
     def nbytes(self) -> int:
         return sum(image.nbytes for image in self._images.values())
 
-    def view(self, centre: Float[np.ndarray, "2"], scale: float, cells: tuple[int, int]) -> Photo:
-        """The pixels that `dense_hog` needs for `cells` (columns, rows) round `centre` (x, y)."""
-        octave = self._octave(scale)
+    def view(
+        self,
+        centre: Float[np.ndarray, "2"],
+        scale: float,
+        cells: tuple[int, int],
+        distortion: Float[np.ndarray, "2 2"] | None = None,
+    ) -> Photo:
+        """The pixels that `dense_hog` needs for `cells` (columns, rows) round `centre` (x, y).
+
+        `distortion` takes directions in the view to directions in the frame.
+        """
+        octave = min((octave for octave in self._images if octave >= scale), default=max(self._images))
         size = CELL * np.array(cells) + 2
-        corner = octave * (centre - (size - 1) / 2 / scale) - 0.5  # OpenCV puts a pixel's centre at (0, 0).
+        linear = octave / scale * (np.eye(2) if distortion is None else distortion)
+        shift = octave * centre - 0.5 - linear @ (size - 1) / 2  # OpenCV puts a pixel's centre at (0, 0).
         return cv2.warpAffine(
             self._images[octave],
-            np.column_stack([octave / scale * np.eye(2), corner]),
+            np.column_stack([linear, shift]),
             size.tolist(),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-
-    def sample(self, points: Float[np.ndarray, "2 height width"], scale: float) -> Photo:
-        """The pixels at these x and y, which lie about 1 / `scale` apart."""
-        octave = self._octave(scale)
-        x, y = (octave * points - 0.5).astype(np.float32)
-        return cv2.remap(self._images[octave], x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-    def _octave(self, scale: float) -> float:
-        return min((octave for octave in self._images if octave >= scale), default=max(self._images))
 
 
 class Tile(NamedTuple):
@@ -93,7 +94,7 @@ class Tile(NamedTuple):
 
     def to_frame(self, cells: Float[np.ndarray, "*points 2"]) -> Float[np.ndarray, "*points 2"]:
         """From (x, y) in the tile's cells to (x, y) in the frame's pixels."""
-        return CELL * (cells + np.array([self.left, self.top]) - _OVERHANG) / self.scale
+        return (CELL * (cells + np.array([self.left, self.top])) - _OVERHANG) / self.scale
 
 
 class Placed(NamedTuple):
@@ -116,7 +117,7 @@ def scan_scales(
 
 
 def _level_cells(size: Sequence[int], scale: float) -> np.ndarray:
-    return np.round(np.multiply(size, scale / CELL)).astype(int) + 2 * _OVERHANG
+    return np.round((np.multiply(size, scale) + 2 * _OVERHANG) / CELL).astype(int)
 
 
 def cut_tiles(frame: int, size: Sequence[int], scale: float, window: Window) -> Iterator[Tile]:

@@ -12,7 +12,6 @@ from jshadow.data.boxes import Boxes, FrameBoxes
 from jshadow.data.images import Photo
 from jshadow.errors import UserError
 from jshadow.objects.detector import Detector
-from jshadow.objects.hog import CELL
 from jshadow.objects.overlap import (
     Detections,
     box_centres,
@@ -33,20 +32,6 @@ _MINED_FRAMES = 96
 _DRAWS = 20  # Random windows tried for each one wanted.
 
 
-class Variety(NamedTuple):
-    """How much variation is made up."""
-
-    turn: float  # How far an object's middle may move, in units of its shorter side.
-    shadow_blobs: int  # At most, across a window.
-    deepest_shadow: float  # As a share of the lit 8-bit value.
-    overexposure: float  # 1 lifts the shadow back to the original brightness.
-
-
-MILD = Variety(turn=0.0, shadow_blobs=6, deepest_shadow=0.4, overexposure=0.0)
-# For examples that look alike, as one video's do. It would drown the evidence in varied ones.
-STRONG = Variety(turn=0.2, shadow_blobs=9, deepest_shadow=0.25, overexposure=1.5)
-
-
 class Crops(NamedTuple):
     pixels: UInt8[np.ndarray, "crops height width 3"]
     frames: Int[np.ndarray, " crops"]
@@ -60,7 +45,6 @@ class Sampler:
     min_height: float
     shadow_share: float
     random: np.random.Generator
-    variety: Variety = MILD
 
     def objects(self, count: int, jitter: float) -> tuple[Crops, Float[np.ndarray, "count 4"]]:
         """Copies shifted by up to `jitter` window pixels, and the corrections that give back their boxes."""
@@ -69,14 +53,14 @@ class Sampler:
         chosen = np.resize(self.random.permutation(len(boxes)), count)
         boxes, size = boxes[chosen], np.array(self.window)
 
-        zooms = np.exp(0.03 * jitter * self.random.uniform(-1, 1, count))
-        scales = zooms * size[1] / box_sizes(boxes)[:, 1]
-        distortions = self._distortions(count, strength=1)
-        shifts = self.random.uniform(-jitter, jitter, (count, 2))  # Where the object's centre lands.
+        zoom, *shift = self.random.uniform(-1, 1, (3, count))
+        scales = size[1] / box_sizes(boxes)[:, 1] * np.exp(0.03 * jitter * zoom)
+        distortions = self._distortions(count)
+        shifts = jitter * np.transpose(shift)  # Where the object's centre lands in the window.
         centres = box_centres(boxes) - np.einsum("nij,nj->ni", distortions, shifts) / scales[:, None]
         sizes = box_sizes(boxes) * scales[:, None] / np.linalg.norm(distortions, axis=1)
         corrections = np.hstack([shifts / size, np.log(sizes / size)])
-        return self._crop(owners[chosen], centres, scales, distortions, self.variety.turn), corrections
+        return self._crop(owners[chosen], centres, scales, distortions), corrections
 
     def random_background(self, count: int) -> Crops:
         owners, boxes = [], []
@@ -95,7 +79,7 @@ class Sampler:
         return self._crop_boxes(np.array(owners)[chosen], np.concatenate(boxes)[chosen], strength=1)
 
     def hard_background(self, detector: Detector, count: int, track: Tracker = untracked) -> Crops:
-        """Up to `count` of the detector's most confident mistakes in a random choice of frames."""
+        """Up to `count` of the detector's most confident mistakes."""
         chosen = self.random.permutation(len(self.frames))[:_MINED_FRAMES]
         scanned = scan(detector, (self.frames[index] for index in chosen), self.min_height, np.inf, True)
         mistakes = [
@@ -112,8 +96,8 @@ class Sampler:
         apart = (overlap_ratio(boxes, np.vstack([objects, ignored])) < _BACKGROUND_OVERLAP).all(axis=1)
         return np.asarray(apart & (share_inside(boxes, ignored) < 0.5).all(axis=1))
 
-    def _distortions(self, count: int, strength: float) -> Float[np.ndarray, "count 2 2"]:
-        """Random mirrorings, stretches and tilts, from directions in the window to those in the frame."""
+    def _distortions(self, count: int, strength: float = 1.0) -> Float[np.ndarray, "count 2 2"]:
+        """Random mirrorings, stretches and tilts."""
         stretch, tilt = self.random.uniform(-strength, strength, (2, count))
         width = np.exp(_STRETCH * stretch) * self.random.choice([-1, 1], count)
         tilt = np.deg2rad(_TILT * min(self.window) / max(self.window) * tilt)
@@ -122,8 +106,7 @@ class Sampler:
 
     def _crop_boxes(self, owners: Int[np.ndarray, " boxes"], boxes: Boxes, strength: float) -> Crops:
         scales = self.window.object_height / box_sizes(boxes)[:, 1]
-        distortions = self._distortions(len(boxes), strength)
-        return self._crop(owners, box_centres(boxes), scales, distortions, strength * self.variety.turn)
+        return self._crop(owners, box_centres(boxes), scales, self._distortions(len(boxes), strength))
 
     def _crop(
         self,
@@ -131,28 +114,18 @@ class Sampler:
         centres: Float[np.ndarray, "crops 2"],
         scales: Float[np.ndarray, " crops"],
         distortions: Float[np.ndarray, "crops 2 2"],
-        turn: float,
     ) -> Crops:
-        sides = (CELL * cells + 2 for cells in self.window.cells)
-        grid = np.stack(np.meshgrid(*(np.arange(side) - (side - 1) / 2 for side in sides)))
-        # As a rounded object turns, its middle moves further than its outline.
-        bulge = np.exp(-2 * ((grid / np.reshape(self.window, (2, 1, 1))) ** 2).sum(axis=0))
-        turns = self.random.uniform(-turn, turn, (len(owners), 2, 1, 1)) * min(self.window)
-        crops = np.empty((len(owners), *bulge.shape, 3), np.uint8)
-        for i, owner in enumerate(owners):
-            offsets = np.einsum("ij,jhw->ihw", distortions[i] / scales[i], grid + turns[i] * bulge)
-            crop = self.frames[owner].sample(centres[i, :, None, None] + offsets, scales[i])
-            crops[i] = self._shade(crop) if self.random.random() < self.shadow_share else crop
-        return Crops(crops, owners)
+        crops = []
+        for owner, centre, scale, distortion in zip(owners, centres, scales, distortions, strict=True):
+            crop = self.frames[owner].view(centre, scale, self.window.cells, distortion)
+            crops.append(self._shade(crop) if self.random.random() < self.shadow_share else crop)
+        return Crops(np.array(crops), owners)
 
     def _shade(self, crop: Photo) -> Photo:
         """Simulated shadows: bluish blobs of random size, depth and softness."""
         height, width = crop.shape[:2]
-        across = self.random.integers(2, self.variety.shadow_blobs, endpoint=True)
-        noise = self.random.standard_normal((across, across), np.float32)
+        noise = self.random.standard_normal((self.random.integers(2, 7),) * 2, np.float32)
         blobs = cv2.resize(noise, (max(height, width),) * 2, interpolation=cv2.INTER_CUBIC)[:height, :width]
         shade = np.clip(0.5 + blobs * self.random.uniform(1, 8), 0, 1)
-        depth = self.random.uniform(self.variety.deepest_shadow, 0.8)
-        exposure = depth ** -self.random.uniform(0, self.variety.overexposure)
-        gains = cv2.merge([exposure * (1 + shade * (gain - 1)) for gain in depth * _SKY_TINT])
-        return cv2.multiply(crop, gains, dtype=cv2.CV_8U)
+        gains = self.random.uniform(0.4, 0.8) * _SKY_TINT
+        return cv2.multiply(crop, cv2.merge([1 + shade * (gain - 1) for gain in gains]), dtype=cv2.CV_8U)

@@ -19,8 +19,8 @@ from jshadow.objects.pyramid import CANVAS, Octaves, Placed, Tile, Window, cut_t
 from jshadow.objects.refinement import refine
 from jshadow.parallel import thread_map
 
-_BATCH_FRAMES = 6
-_BATCH_PIXELS = 2_000_000
+_BATCH_FRAMES = 12
+_BATCH_PIXELS = 3_000_000
 
 
 def detect_objects(

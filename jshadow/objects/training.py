@@ -17,7 +17,7 @@ from jshadow.objects.hog import BINS, KINDS, DenseHog, Representation, dense_hog
 from jshadow.objects.overlap import box_sizes
 from jshadow.objects.pyramid import Octaves, Window
 from jshadow.objects.refinement import fit_refinement
-from jshadow.objects.sampling import MILD, STRONG, Sampler
+from jshadow.objects.sampling import Sampler
 from jshadow.parallel import Tracker, thread_map, untracked
 
 MAX_FRAME_BYTES = 4 * 2**30
@@ -32,9 +32,7 @@ _MINED_SHARE = 0.4  # Of the background, replaced after each draft.
 _JITTER = 2.0  # Half the stride: the furthest that an object can be from a window.
 _REFINEMENT_JITTER = 4.5
 _POLARITY = 0.04  # The share of contrast that objects have in common: 0.11 for a face, 0.01 for pedestrians.
-# A window is dropped once this many typical features have voted fully against it. Objects that look alike
-# in training will differ more from what comes later.
-_REJECTION = {False: 4.0, True: 6.0}
+_REJECTION = 4.0  # A window is dropped once this many typical features have voted fully against it.
 _ANGLE_FRAMES = 24
 _CHUNK = 100
 
@@ -45,7 +43,7 @@ class Settings:
     features: int = 200
     samples: int = 3000  # Copies of the objects. Twice as many background windows go with them.
     angle: float | None = None  # θ in degrees. Estimated from the frames by default.
-    alike: bool | None = None  # If so: signed bins and strong distortion. Measured by default.
+    signed: bool | None = None  # Bins over 360° or 180°. By default, chosen from the objects.
     shadow_share: float = 0.6  # Of the training windows, which get a simulated shadow.
     seed: int = 0
 
@@ -77,8 +75,6 @@ def train_detector(
     sampler = Sampler(octaves, truth, window, min_height, settings.shadow_share, random)
     kinds = kind_channels(settings.representation)
 
-    alike = _look_alike(sampler.objects(500, _JITTER)[0].pixels) if settings.alike is None else settings.alike
-    sampler.variety, signed = STRONG if alike else MILD, alike
     objects, _ = sampler.objects(settings.samples, _JITTER)
     pixels, owners = map(
         np.concatenate, zip(objects, sampler.random_background(2 * settings.samples), strict=True)
@@ -86,12 +82,14 @@ def train_detector(
     is_object = np.arange(len(pixels)) < settings.samples
     no_refinement = np.zeros((np.prod(window.cells) * BINS + 1, 4), np.float32)
 
+    signed = _keeps_polarity(objects.pixels) if settings.signed is None else settings.signed
+
     def fit(features: int, candidates: int) -> tuple[Detector, Float[np.ndarray, " samples"]]:
         hog = describe(pixels, settings.representation, angle, signed)
         samples = Samples(*jax.device_put((*hog, is_object, owners)))
         del hog
         weak, scores = boost(samples, kinds, features, random, candidates, track)
-        rejection = -_REJECTION[alike] * float(np.abs(weak.confidences).max(axis=1).mean())
+        rejection = -_REJECTION * float(np.abs(weak.confidences).max(axis=1).mean())
         parts = settings.representation, angle, signed, window, weak, no_refinement, heights, rejection
         return Detector(*parts), scores
 
@@ -126,9 +124,9 @@ def describe(
     return DenseHog._make(np.concatenate(parts, axis=-1) for parts in zip(*chunks, strict=True))
 
 
-def _look_alike(objects: UInt8[np.ndarray, "samples height width 3"]) -> bool:
+def _keeps_polarity(objects: UInt8[np.ndarray, "samples height width 3"]) -> bool:
     """Whether edges are bright on the same side in most objects: so in a face, but not in clothes."""
-    roots = describe(objects, "gray", 0.0, signed=True).roots[0, 2:-2, 2:-2]
+    roots = describe(objects[:500], "gray", 0.0, signed=True).roots[0, 2:-2, 2:-2]
     contrasts = roots[:, :, : BINS // 2] - roots[:, :, BINS // 2 :]
     return bool((contrasts.mean(axis=-1) ** 2).mean() > _POLARITY * (contrasts**2).mean())
 

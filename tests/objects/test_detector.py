@@ -27,7 +27,7 @@ from jshadow.objects.hog import kind_channels
 from jshadow.objects.pyramid import CANVAS, Octaves, Window, cut_tiles, pack_tiles, scan_scales
 from jshadow.objects.sampling import Sampler
 from jshadow.objects.scanning import _score_canvas
-from jshadow.objects.training import _look_alike
+from jshadow.objects.training import _keeps_polarity
 
 
 def weak_answers(weak, descriptors):
@@ -191,8 +191,8 @@ def test_refuses_boxes_that_it_cannot_learn_from(boxes, message):
         train_detector([np.zeros((99, 99))], [FrameBoxes(np.reshape(boxes, (-1, 4)))], Settings())
 
 
-def test_objects_look_alike_only_if_they_agree_on_which_side_is_bright(scenes):
+def test_objects_get_signed_bins_only_if_they_agree_on_which_side_is_bright(scenes):
     rings = np.array(scenes(0, 1, (66, 66)).frames * 100)
-    assert _look_alike(rings)
+    assert _keeps_polarity(rings)
     rings[::2] = 255 - rings[::2]
-    assert not _look_alike(rings)
+    assert not _keeps_polarity(rings)
