@@ -43,7 +43,9 @@ def _multiply_backward(dtype: DTypeLike, operands: tuple[Array, Array], slope: A
     if left.shape[-1] <= slope.shape[-1]:
         right_slope = _product(optimization_barrier(left.astype(dtype).mT), slope, dtype)
     else:
-        right_slope = optimization_barrier(_product(optimization_barrier(slope.astype(dtype).mT), left, dtype)).mT
+        right_slope = optimization_barrier(
+            _product(optimization_barrier(slope.astype(dtype).mT), left, dtype)
+        ).mT
     return left_slope, right_slope.reshape(right.shape).astype(right.dtype)
 
 

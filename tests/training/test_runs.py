@@ -54,7 +54,9 @@ def test_a_run_holds_its_settings_log_and_curves(unbroken):
     assert not (unbroken / "checkpoints").exists()
 
 
-def test_four_devices_give_the_same_update_and_one_device_finishes_their_run(patch_command, spawn, unbroken, run_cli, tmp_path):
+def test_four_devices_give_the_same_update_and_one_device_finishes_their_run(
+    patch_command, spawn, unbroken, run_cli, tmp_path
+):
     spawn(*patch_command, "--out", tmp_path, before=KILL_AT_STEP_8, **FOUR_DEVICES).wait()
     assert (tmp_path / "checkpoints/patch/6").is_dir()
     assert run_cli(*patch_command, "--out", tmp_path).status == 0
@@ -84,7 +86,9 @@ def test_a_killed_run_resumes_and_ends_bit_for_bit_where_an_unbroken_one_does(
     assert losses(run) == losses(unbroken)
 
 
-def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(patch_command, unbroken, run_cli, tmp_path, monkeypatch):
+def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(
+    patch_command, unbroken, run_cli, tmp_path, monkeypatch
+):
     update = loop.Trainer.update
 
     def poisoned(trainer, state, crops, step):
@@ -118,7 +122,9 @@ def test_nothing_is_overwritten(patch_command, dataset, killed, unbroken, run_cl
         assert "another run" in run_cli(*patch_command, "--out", killed).stderr
 
 
-def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, killed, unbroken, run_cli, tmp_path):
+def test_damaged_unfinished_and_newer_runs_are_named(
+    patch_command, dataset, killed, unbroken, run_cli, tmp_path
+):
     assert "has not finished" in run_cli("evaluate", dataset, "--model", killed).stderr
     shutil.copytree(killed, run := tmp_path / "run")
     for path in filter(lambda path: path.is_file(), run.glob("checkpoints/**/d/*")):
@@ -130,7 +136,9 @@ def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, kil
     assert "has format 2" in run_cli("evaluate", dataset, "--model", run).stderr
 
 
-def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, run_cli, tmp_path, monkeypatch):
+def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(
+    dataset, run_cli, tmp_path, monkeypatch
+):
     monkeypatch.setattr(fcn, "WIDTH", 2)
     save_file(random_weights(fcn.weight_shapes()), vgg := tmp_path / "vgg.safetensors")
     command = ["train", dataset, "--model", "stacked", "--size", 64, "--steps", 2, "--validation", 0]
@@ -140,7 +148,10 @@ def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, r
     weights = load_file(first / "patch.safetensors")
     assert weights["stages.0.0.kernel"].shape == (3, 4, 3, 50)
     assert (first / "patch.safetensors").read_bytes() == (second / "patch.safetensors").read_bytes()
-    assert "other settings" in run_cli(*command, "--prior", first, "--seed", 1, "--out", tmp_path / "third").stderr
+    assert (
+        "other settings"
+        in run_cli(*command, "--prior", first, "--seed", 1, "--out", tmp_path / "third").stderr
+    )
     assert run_cli("detect", dataset / "images", "--model", first, "--out", tmp_path / "masks").status == 0
     assert Image.open(tmp_path / "masks/scene000.png").size == (96, 64)
 

@@ -1,0 +1,51 @@
+"""`jshadow detect`: masks for photos and videos."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jshadow.cli.common import enable_compilation_cache, tell, track
+from jshadow.errors import raise_together
+from jshadow.models.cpu import keep_freed_memory
+
+Backbone = Annotated[
+    Path | None,
+    typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's."),
+]
+
+
+def detect(
+    inputs: Annotated[list[Path], typer.Argument(help="Photos, videos and folders of them.")],
+    out: Annotated[Path, typer.Option(help="The folder for the masks.")],
+    model: Annotated[str, typer.Option(help="A run of train.py, in place of the shipped model.")] = "shipped",
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Also write OUT/probabilities/<stem>.png.")
+    ] = False,
+    overlays: Annotated[
+        bool, typer.Option("--overlays", help="Also write OUT/overlays/<stem>.jpg, or .mp4 for a video.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files in a folder that detect did not make.")
+    ] = False,
+    backbone: Backbone = None,
+) -> None:
+    """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video."""
+    keep_freed_memory()
+    enable_compilation_cache()
+    from jshadow.data.outputs import lock_folder
+    from jshadow.detection import Detector
+    from jshadow.detection.files import Outputs, detect_files, plan
+
+    outputs = Outputs(out, probabilities, overlays)
+    jobs, problems = plan(inputs, outputs, overwrite)
+    if not jobs:
+        raise_together(problems)
+    for job in jobs:
+        if job.is_renamed:
+            tell(f"{job.source}: its stem is taken, so its output is {outputs.paths(job)[0]}.")
+    detector = Detector(model, backbone)
+    with lock_folder(out):
+        failures = list(detect_files(detector, jobs, outputs, track))
+    tell(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
+    raise_together(problems + failures)

@@ -1,0 +1,84 @@
+"""`jshadow train`: train a shadow detector."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from jshadow.cli.common import Images, Masks, Seed, ShadowValue, enable_compilation_cache, tell, track
+from jshadow.cli.detect import Backbone
+from jshadow.cli.evaluate import Datasets
+from jshadow.errors import UserError
+from jshadow.models.cpu import keep_freed_memory
+
+SEVERAL_HOSTS = "Several hosts"
+
+
+def train(
+    out: Annotated[Path, typer.Option(help="The run's folder. The same command resumes a run that stopped.")],
+    datasets: Datasets = None,
+    model: Literal["semantic", "stacked", "fcn", "patch"] = "semantic",
+    recipe: Annotated[
+        Literal["cpu", "gpu"],
+        typer.Option(help="Defaults for hundreds of photos on a CPU, or thousands on a GPU."),
+    ] = "cpu",
+    steps: Annotated[int | None, typer.Option(min=1, help="Each stage's number of updates.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=32, max=1024, help="The longer side that photos are trained at.")
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=1, max=4096, help="Examples in a step, on all devices.")
+    ] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The peak of the schedule.")] = None,
+    validation: Annotated[float, typer.Option(min=0, max=0.5, help="The share of photos held out.")] = 0.05,
+    precision: Annotated[
+        Literal["bfloat16", "float32"], typer.Option(help="Of the operands of matrix products.")
+    ] = "bfloat16",
+    prior: Annotated[
+        Path | None, typer.Option(help="A finished fcn run to reuse as the first stage of --model stacked.")
+    ] = None,
+    backbone: Backbone = None,
+    images: Images = None,
+    masks: Masks = None,
+    shadow_value: ShadowValue = None,
+    seed: Seed = 0,
+    coordinator: Annotated[
+        str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel=SEVERAL_HOSTS)
+    ] = None,
+    hosts: Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel=SEVERAL_HOSTS)] = 1,
+    host: Annotated[int, typer.Option(min=0, help="This one's number.", rich_help_panel=SEVERAL_HOSTS)] = 0,
+) -> None:
+    """Train a detector on the photos and masks of one or more datasets, using every device."""
+    if host >= hosts or (hosts > 1) != bool(coordinator):
+        raise UserError("Several hosts need --coordinator HOST:PORT, --hosts N and a --host from 0 to N − 1.")
+    if learning_rate is not None and not 0 < learning_rate < math.inf:
+        raise UserError(f"--learning-rate must be a positive number, not {learning_rate}.")
+    keep_freed_memory()
+    import jax
+
+    if coordinator:
+        jax.distributed.initialize(coordinator, hosts, host)
+    enable_compilation_cache()
+    from jshadow.data.datasets import check_examples, open_dataset
+    from jshadow.training import history, recipes, run
+
+    if datasets and len(datasets) > 1 and (images or masks):
+        raise UserError("--images and --masks go with one DATASET at most.")
+    examples = [
+        example
+        for dataset in datasets or [None]  # type: ignore[list-item]
+        for example in open_dataset(dataset, images, masks, shadow_value)
+    ]
+    for note in check_examples(examples, track).notes:
+        tell(note)
+    settings = recipes.default_settings(
+        model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate
+    )
+    settings = replace(settings, seed=seed, validation=validation, precision=precision)
+    tell(f"Training on {len(examples)} photos and {jax.device_count()} {jax.default_backend()} device(s).")
+    run.train(examples, out, settings, backbone, prior, track)
+    if (ber := history.read_history(out)[-1].get("validation_ber")) is not None:
+        tell(f"BER on crops of the validation photos: {ber:.2f}%.")
+    tell(f"Done. Try it: jshadow detect PHOTO --model {out} --out masks")

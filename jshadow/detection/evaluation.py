@@ -1,0 +1,32 @@
+"""Score a detector on photos that it has not seen, and show where it does worst."""
+
+from collections.abc import Sequence
+
+from jshadow.data.datasets import Example
+from jshadow.data.fingerprints import fingerprint, matches
+from jshadow.detection.detector import PHOTOS_AT_ONCE, Detector
+from jshadow.errors import UserError, raise_together
+from jshadow.metrics import Counts, count_pixels
+from jshadow.parallel import Tracker, thread_map, untracked
+
+
+def score_detector(
+    detector: Detector, examples: Sequence[Example], include_seen: bool = False, track: Tracker = untracked
+) -> dict[Example, Counts]:
+    """Counts at each photo's size. Photos that the model trained or validated on are left out."""
+    known = [] if include_seen else detector.model.fingerprints()
+
+    def score(example: Example) -> Counts | str | None:
+        try:
+            photo, truth = example.read()
+        except UserError as error:
+            return str(error)
+        return None if matches([fingerprint(photo)], known)[0] else count_pixels(truth, detector(photo))
+
+    results = list(track(thread_map(score, examples, PHOTOS_AT_ONCE), "Scoring", len(examples)))
+    raise_together([result for result in results if isinstance(result, str)])
+    return {
+        example: counts
+        for example, counts in zip(examples, results, strict=True)
+        if isinstance(counts, Counts)
+    }
