@@ -5,13 +5,11 @@ from pathlib import Path
 from jshadow.annotation.segment import grow_strokes
 from jshadow.data.images import read_photo
 from jshadow.data.masks import write_mask
-from jshadow.data.outputs import lock_folder, refuse_overwriting
+from jshadow.data.outputs import Ledger, lock_folder, refuse_overwriting
 from jshadow.data.pairing import Pair, pair_folders
 from jshadow.data.strokes import read_strokes
 from jshadow.errors import UserError, raise_together
 from jshadow.parallel import Tracker, thread_map, untracked
-
-_MARKER = ".annotated"  # Says that a folder's masks can be made again from strokes.
 
 
 def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = untracked) -> int:
@@ -19,8 +17,12 @@ def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = unt
     pairs, problems = pair_folders(images, strokes, "stroke image", every_first=False)
     targets = [out / f"{pair.name}.png" for pair in pairs]
     refuse_overwriting([out], [path for pair in pairs for path in pair[1:]])
-    if not (out / _MARKER).exists():
-        problems += [f"{path}: exists and was not made from strokes." for path in targets if path.exists()]
+    ledger = Ledger(out / ".annotated")
+    problems += [
+        f"{path}: exists, and was edited or not made from strokes. Move it, or choose another output."
+        for path in targets
+        if path.exists() and not ledger.is_untouched(path)
+    ]
 
     def check(pair: Pair) -> str | None:
         try:
@@ -32,11 +34,10 @@ def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = unt
     def annotate(index: int) -> None:
         photo = read_photo(pairs[index].first)
         write_mask(targets[index], grow_strokes(photo, *read_strokes(pairs[index].second, photo)))
+        ledger.record(targets[index])
 
     raise_together(
         problems + list(filter(None, track(thread_map(check, pairs), "Checking files", len(pairs))))
     )
     with lock_folder(out):
-        if not any(out.rglob("*.png")):
-            (out / _MARKER).touch()
         return len(list(track(thread_map(annotate, range(len(pairs))), "Growing strokes", len(pairs))))

@@ -1,6 +1,7 @@
 """Outputs that are either whole or absent, and that never replace an input."""
 
 import csv
+import hashlib
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -53,6 +54,24 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 def _inert(value: Any) -> Any:
     """Keep a spreadsheet from running a name as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Ledger:
+    """Remembers what was written, so that a later run can tell its own files from those a person has edited."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def record(self, path: Path) -> None:
+        write_text(self.folder / file_digest(path), "")
+
+    def is_untouched(self, path: Path) -> bool:
+        return (self.folder / file_digest(path)).exists()
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

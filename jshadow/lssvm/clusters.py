@@ -91,7 +91,7 @@ def stream_clusters(
     for device in jax.local_devices():
         idle.put(device)
 
-    def solve(batch: tuple[int, list[int]]) -> ClusterRecovery:
+    def solve(batch: tuple[int, list[int]]) -> tuple[np.ndarray, ...]:
         size, members = batch
         columns = (features, labels, weights, [np.ones(count, bool) for count in sizes], frozen)
         padded = [None if column is None else stack_padded(column, members, size) for column in columns]

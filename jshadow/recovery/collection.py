@@ -11,8 +11,9 @@ from jshadow.clustering.descriptors import describe
 from jshadow.clustering.pgp import LARGEST, SMALLEST, cluster_photos
 from jshadow.data.datasets import Annotated, Example
 from jshadow.data.masks import Mask
+from jshadow.data.outputs import file_digest
 from jshadow.parallel import Result, Tracker, thread_map
-from jshadow.recovery.store import Arrays, Store, digest, file_digest
+from jshadow.recovery.store import Arrays, Store, digest
 
 Members = Int[np.ndarray, " _members"]
 

@@ -10,12 +10,13 @@ from jaxtyping import Array, Float, Int8
 
 from jshadow.data.fingerprints import fingerprint
 from jshadow.data.images import read_photo, resize
+from jshadow.data.outputs import file_digest
 from jshadow.errors import UserError
 from jshadow.models.dinov2 import PATCH, Dinov2, load_dinov2, patch_features
 from jshadow.models.pretrained import WEIGHTS_FILE
 from jshadow.recovery.collection import Collection
 from jshadow.recovery.settings import Settings
-from jshadow.recovery.store import Arrays, digest, file_digest
+from jshadow.recovery.store import Arrays, digest
 from jshadow.regions.canvas import Canvas
 from jshadow.regions.histograms import region_means
 from jshadow.regions.lsc import segment

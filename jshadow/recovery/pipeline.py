@@ -13,7 +13,7 @@ import numpy as np
 from jshadow.data.datasets import Example
 from jshadow.data.images import find_images
 from jshadow.data.masks import write_mask
-from jshadow.data.outputs import lock_folder, refuse_overwriting, write_csv, write_json
+from jshadow.data.outputs import Ledger, file_digest, lock_folder, refuse_overwriting, write_csv, write_json
 from jshadow.errors import UserError
 from jshadow.parallel import Tracker, untracked
 from jshadow.recovery import paper, semantic
@@ -89,12 +89,19 @@ def _is_summary(path: Path) -> bool:
 
 
 def _set_aside_other_masks(out: Path, examples: Sequence[Example]) -> None:
-    """An earlier run's masks of other photos must not pass for this run's, nor be lost."""
+    """Masks that a person has edited, and those of other photos, must neither be lost nor pass for this run's."""
     current = {out / "masks" / f"{example.name}.png" for example in examples}
-    for path in set(find_images(out / "masks") if (out / "masks").is_dir() else []) - current:
-        target = out / "earlier-masks" / path.relative_to(out / "masks")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(target)
+    for path in find_images(out / "masks") if (out / "masks").is_dir() else []:
+        if path not in current or not _ledger(out).is_untouched(path):
+            target = out / "earlier-masks" / path.relative_to(out / "masks")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(
+                target.with_stem(f"{path.stem}.{file_digest(path)[:8]}") if target.exists() else target
+            )
+
+
+def _ledger(out: Path) -> Ledger:
+    return Ledger(out / _WORK / "written")
 
 
 def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: Set[str], out: Path) -> Change:
@@ -104,7 +111,8 @@ def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: S
     revision = plan.revise(index, annotated)
     after = np.where(annotated.ignored, before, revision.mask)
     status = "trusted" if photos.trusted[index] else "rejected" if example.name in rejected else "applied"
-    write_mask(out / "masks" / f"{example.name}.png", after if status == "applied" else before)
+    write_mask(path := out / "masks" / f"{example.name}.png", after if status == "applied" else before)
+    _ledger(out).record(path)
     write_preview(out, index, annotated.photo, before, after)
     counts = (
         np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back)

@@ -91,7 +91,7 @@ def clusters(preset: Preset) -> Measurement:
     last = results[-1]  # The smallest.
     kernel = lssvm.chi2_kernel(histograms[-1], None, last.gamma)
     exact = np.square(_exact_errors(kernel, np.asarray(last.labels), len(kernel), float(last.reg))).sum()  # type: ignore[arg-type]
-    counts = {"regions": int(sizes.sum()), "photos": preset.photos, "clusters": preset.clusters}
+    counts = {"regions": float(sizes.sum()), "photos": preset.photos, "clusters": preset.clusters}
     return Measurement(
         "recover_clusters", seconds, compiling, counts, peak_bytes(), float(abs(last.objective / exact - 1))
     )

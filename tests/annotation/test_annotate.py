@@ -59,8 +59,8 @@ def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
         assert np.mean(read_mask(path) != STROKED) < 0.004
 
     assert "could overwrite" in run_cli(*command, tmp_path / "strokes").stderr
-    (tmp_path / "out/.annotated").unlink()
-    assert "was not made from strokes" in run_cli(*command, tmp_path / "out").stderr
+    Image.fromarray(UNSTROKED).save(masks[0])
+    assert "black.png: exists, and was edited" in run_cli(*command, tmp_path / "out").stderr
 
 
 def test_bad_strokes_are_named_together(run_cli, tmp_path):

@@ -74,10 +74,12 @@ def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):
     name = max(lazy, key=lambda name: (free[name] != lazy[name]).sum())
     names.write_bytes(f"\ufeff{name}.png\r\n\r\n".encode())
 
+    write_png(out / "masks/scene003.png", edited := 255 - free["scene003"])
     with monkeypatch.context() as patch:
         patch.delattr(Store, "save")  # Nothing may be solved again.
         assert recover(data, out, "--reject", names).status == 0
     np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name]})
+    np.testing.assert_equal(pixels(out / "earlier-masks"), {"scene003": edited})
 
     assert recover(data, out, "--trusted", names).status == 0
     np.testing.assert_equal(pixels(out / "masks")[name], lazy[name])
