@@ -142,8 +142,9 @@ def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(
     monkeypatch.setattr(fcn, "WIDTH", 2)
     save_file(random_weights(fcn.weight_shapes()), vgg := tmp_path / "vgg.safetensors")
     command = ["train", dataset, "--model", "stacked", "--size", 64, "--steps", 2, "--validation", 0]
-    assert run_cli(*command, "--backbone", vgg, "--out", first := tmp_path / "first").status == 0
-    assert run_cli(*command, "--prior", first, "--out", second := tmp_path / "second").status == 0
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert run_cli(*command, "--backbone", vgg, "--out", first).status == 0
+    assert run_cli(*command, "--prior", first, "--out", second).status == 0
     assert [row["stage"] for row in read_history(second)] == ["fcn", "fcn", "patch", "patch"]
     weights = load_file(first / "patch.safetensors")
     assert weights["stages.0.0.kernel"].shape == (3, 4, 3, 50)
@@ -160,7 +161,8 @@ def test_the_semantic_model_learns_generated_shadows(dataset, run_cli, tmp_path,
     monkeypatch.setattr(semantic, "LAYERS", (1,))
     save_file(random_weights(dinov2.weight_shapes(depth=1)), tmp_path / "model.safetensors")
     options = ["--size", 96, "--steps", 60, "--validation", 0, "--backbone", tmp_path]
-    assert run_cli("train", dataset, "--out", run := tmp_path / "run", *options).status == 0
+    run = tmp_path / "run"
+    assert run_cli("train", dataset, "--out", run, *options).status == 0
     write_sample(unseen := tmp_path / "unseen", 4, seed=1, shape=(64, 96))
     scores = json.loads(run_cli("evaluate", unseen, "--model", run, "--backbone", tmp_path, "--json").stdout)
     assert scores["images"] == 4 and scores["ber"] < 10

@@ -1,0 +1,126 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import balanced_accuracy_score
+
+from jshadow.data.fingerprints import fingerprint
+from jshadow.data.images import read_photo, resize, write_jpeg, write_png
+from jshadow.data.masks import read_mask
+from jshadow.data.sample import generate_scene, write_sample
+from jshadow.data.video import read_frames, video_writer
+from jshadow.models.saved import SHIPPED
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+def visible_files(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    write_png(tmp_path / "photos/a.png", generate_scene(0)[0])
+    write_jpeg(tmp_path / "photos/trip/b.v2.JPG", generate_scene(1)[0])
+    return tmp_path / "photos"
+
+
+def test_a_bad_file_is_reported_and_the_rest_are_done(run_cli, detector, photos, tmp_path):
+    (photos / "0 broken.jpg").write_text("not a photo")
+    out = tmp_path / "out"
+    outcome = run_cli(
+        "detect", photos, tmp_path / "absent.jpg", "--out", out, "--probabilities", "--overlays"
+    )
+    assert outcome.status == 2 and "0 broken.jpg: not a readable" in outcome.stderr
+    assert "absent.jpg: no such file" in outcome.stderr
+    patterns = ("{}.png", "probabilities/{}.png", "overlays/{}.jpg")
+    assert visible_files(out) == {pattern.format(name) for pattern in patterns for name in ("a", "trip/b.v2")}
+    mask = detector(photos / "a.png")
+    np.testing.assert_array_equal(pixels(out / "a.png"), 255 * mask)
+    np.testing.assert_array_equal(pixels(out / "probabilities/a.png") > 127, mask)
+    change = np.abs(pixels(out / "overlays/a.jpg").astype(int) - pixels(photos / "a.png")).mean(axis=2)
+    assert change[mask].mean() > 30 > 8 > change[~mask].mean()
+
+
+def test_inputs_with_one_stem_get_masks_of_their_own(run_cli, detector, tmp_path):
+    names = {"x/a.png": "a.png.png", "x/A.jpg": "A.jpg.png", "y/a.png": "a.png-2.png"}
+    for seed, name in enumerate(names):
+        write_png(tmp_path / name, generate_scene(seed)[0])
+    outcome = run_cli("detect", tmp_path / "x", tmp_path / "y/a.png", "--out", out := tmp_path / "out")
+    assert outcome.status == 0 and visible_files(out) == set(names.values())
+    for name, mask in names.items():
+        assert mask in outcome.stderr
+        np.testing.assert_array_equal(read_mask(out / mask), detector(tmp_path / name))
+
+
+def test_only_its_own_results_are_replaced(run_cli, photos, tmp_path):
+    for out in (photos, photos / "trip", tmp_path):
+        outcome = run_cli("detect", photos, "--out", out, "--overwrite")
+        assert outcome.status == 2 and "overwrite the input" in outcome.stderr
+    write_png(drawn := tmp_path / "drawn/a.png", np.zeros((2, 2), np.uint8))
+    assert "exists already" in run_cli("detect", photos, "--out", drawn.parent).stderr
+    assert pixels(drawn).shape == (2, 2)
+    assert run_cli("detect", photos, "--out", drawn.parent, "--overwrite").status == 0
+    for _ in range(2):
+        assert run_cli("detect", photos, "--out", photos / "masks").status == 0
+        assert visible_files(photos / "masks") == {"a.png", "trip/b.v2.png"}
+
+
+def test_a_video_gives_a_mask_a_frame_and_an_overlay_video(run_cli, detector, tmp_path):
+    with video_writer(video := tmp_path / "in/walk.mp4", 10) as write:
+        for seed in range(3):
+            write(generate_scene(seed)[0])
+    out = tmp_path / "out"
+    assert run_cli("detect", video.parent, "--out", out, "--overlays").status == 0
+    frames = zip(read_frames(video), read_frames(out / "overlays/walk.mp4"), strict=True)
+    for number, (frame, tinted) in enumerate(frames, start=1):
+        mask = read_mask(out / f"walk/{number:06}.png")
+        np.testing.assert_array_equal(mask, detector(frame))
+        assert tinted[mask, 0].mean() > frame[mask, 0].mean() + 30
+    assert len(visible_files(out)) == 4
+
+
+def test_evaluate_leaves_out_training_photos_and_makes_one_table(run_cli, detector, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "$second^$"
+    write_sample(first, 3, seed=1)
+    write_sample(second, 1, seed=2)
+    shutil.copytree(SHIPPED, model := tmp_path / "model")
+    seen = resize(read_photo(first / "images/scene000.png"), (150, 200))
+    (model / "fingerprints.json").write_text(json.dumps([fingerprint(seen)]))
+
+    outcome = run_cli(
+        "evaluate", first, second, "--model", model, "--json", "--sheet", tmp_path / "worst.png"
+    )
+    scores = json.loads(outcome.stdout)
+    assert (scores["images"], scores["left_out"]) == (3, 1) and "left out 1 of 3" in outcome.stderr
+    names = ("scene001.png", "scene002.png")
+    truth = np.ravel([read_mask(first / "masks" / name) for name in names])
+    found = np.ravel([detector(first / "images" / name) for name in names])
+    assert scores["sets"][0]["ber"] == pytest.approx(100 - 100 * balanced_accuracy_score(truth, found))
+    assert pixels(tmp_path / "worst.png").shape[0] == 3 * 270
+
+    table = run_cli("evaluate", first, second, "--model", model, "--include-seen").stdout.splitlines()
+    assert [line.split()[:3] for line in table[1:]] == [[str(first), "3", "0"], [str(second), "1", "0"]]
+    for kind in ("images", "masks"):
+        for name in names:
+            (first / kind / name).unlink()
+    outcome = run_cli("evaluate", first, "--model", model)
+    assert outcome.status == 2 and "trained on every photo" in outcome.stderr
+
+
+def test_the_sheet_starts_with_the_worst_prediction(run_cli, tmp_path, monkeypatch):
+    write_sample(tmp_path, 10, shape=(48, 64))
+    shutil.copytree(tmp_path / "masks", pred := tmp_path / "pred")
+    write_png(pred / "scene007.png", 255 - pixels(pred / "scene007.png"))
+    rows = []
+    monkeypatch.setattr("jshadow.detection.sheet.draw_sheet", lambda _, drawn: rows.extend(drawn))
+    assert run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", tmp_path / "worst.png").status == 0
+    title, _, truth, prediction = rows[0]
+    assert len(rows) == 8 and title == "scene007: BER 100.0" and (truth != prediction).all()
+    assert (
+        "overwrite" in run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", pred / "scene001.png").stderr
+    )
