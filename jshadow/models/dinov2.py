@@ -46,7 +46,8 @@ class Adapter(nnx.Module):
 
     def factors(self) -> tuple[Float[Array, "inputs rank"], Float[Array, "rank outputs"]]:
         # The small gain lets adapters share the decoder's learning rate, which would wreck the backbone.
-        return self.down[...] * (0.4 * self.down.shape[0] ** -0.5), self.up[...]
+        down = self.down[...]
+        return down * (0.4 * len(down) ** -0.5), self.up[...]
 
 
 class Linear(nnx.Module):
