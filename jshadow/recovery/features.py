@@ -80,4 +80,4 @@ class RegionFeatures:
 
         samples = np.concatenate(self.photos.each("Sampling textures", sample), axis=2, dtype=np.float32)
         planes = self.photos.track(samples, "Learning textons", len(samples))
-        return {"words": np.stack([learn_words(plane, jax.random.key(self.seed)) for plane in planes])}
+        return {"words": np.stack([np.asarray(learn_words(plane, jax.random.key(self.seed))) for plane in planes])}
