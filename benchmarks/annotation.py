@@ -19,9 +19,7 @@ def scribble(area: np.ndarray, count: int, random: np.random.Generator) -> np.nd
     strokes, diagonal = np.zeros(area.shape, np.uint8), np.hypot(*area.shape)
     safe = ndimage.binary_erosion(area, iterations=2)
     for number in range(count):
-        room = cv2.distanceTransform(np.pad(area & (strokes == 0), 1).view(np.uint8), cv2.DIST_L2, 5)[
-            1:-1, 1:-1
-        ]
+        room = cv2.distanceTransform(np.pad(area & (strokes == 0), 1).view(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
         if number and room.max() < 0.008 * diagonal:
             break
         centre = np.array(np.unravel_index(room.argmax(), room.shape))[::-1]
@@ -39,9 +37,7 @@ def grabcut(photo: np.ndarray, shadow: np.ndarray, other: np.ndarray) -> np.ndar
     """Five iterations. Unstroked pixels start as the nearer stroke in lightness, which helps it much."""
     grey = photo.mean(axis=2)
     is_like_shadow = np.abs(grey - grey[shadow].mean()) < np.abs(grey - grey[other].mean())
-    labels = np.select(
-        [shadow, other, is_like_shadow], [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD], cv2.GC_PR_BGD
-    )
+    labels = np.select([shadow, other, is_like_shadow], [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD], cv2.GC_PR_BGD)
     return cv2.grabCut(photo, labels.astype(np.uint8), None, None, None, 5, cv2.GC_INIT_WITH_MASK)[0] % 2 == 1
 
 

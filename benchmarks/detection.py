@@ -20,12 +20,12 @@ import numpy as np
 
 from benchmarks.timing import DATA, interleaved, run_command
 from jshadow.cli.common import enable_compilation_cache
+from jshadow.cpu import keep_freed_memory
 from jshadow.data.images import find_images, read_photo, resize, write_jpeg
 from jshadow.data.video import video_writer
 from jshadow.detection import Detector, predictors
 from jshadow.detection.files import Outputs, detect_files, plan
 from jshadow.models import dinov2, semantic
-from jshadow.models.cpu import keep_freed_memory
 from jshadow.models.pretrained import load_weights
 
 PHOTOS = find_images(DATA / "sbu/train/images")[::19]
@@ -58,13 +58,9 @@ def folder(scratch: Path, arguments: argparse.Namespace) -> None:
     if arguments.stacked:
         detectors["stacked-CNN"] = Detector(arguments.stacked)
     else:
-        detectors |= {
-            f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in ("float32", "bfloat16")
-        }
+        detectors |= {f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in ("float32", "bfloat16")}
     jobs, _ = plan(PHOTOS, outputs := Outputs(scratch))
-    runs = {
-        name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()
-    }
+    runs = {name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()}
     seconds = interleaved(runs, 3)
     for name, time in seconds.items():
         print(f"{name:<20}{len(jobs) / time:6.1f} photos/s; ratio {time / seconds['semantic']:.2f}")
@@ -109,9 +105,7 @@ def network(scratch: Path, arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (folder, start, large, network)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--model", default="shipped")
     parser.add_argument("--stacked", help="compare with this run, in place of PyTorch")

@@ -35,9 +35,7 @@ def main(scratch: Path, semantic_steps: int = 600, fcn_steps: int = 600, patch_s
         masks[method] = scratch / method / "masks"
     for labels, folder in masks.items() if semantic_steps else ():
         options = ("--masks", folder, "--steps", semantic_steps)
-        bers = [
-            ber(scratch / f"{labels}-{semantic_steps}-{seed}", *options, "--seed", seed) for seed in range(3)
-        ]
+        bers = [ber(scratch / f"{labels}-{semantic_steps}-{seed}", *options, "--seed", seed) for seed in range(3)]
         print(f"semantic on {labels}: {statistics.mean(bers):.2f} ± {statistics.stdev(bers):.2f}", flush=True)
     for labels in ("lazy", "paper") if fcn_steps and patch_steps else ():
         prior = ("--prior", scratch / f"{labels}-fcn-{fcn_steps}")
@@ -47,9 +45,7 @@ def main(scratch: Path, semantic_steps: int = 600, fcn_steps: int = 600, patch_s
             ("stacked", patch_steps, prior),
         ):
             options = ("--masks", masks[labels], "--model", model, "--steps", steps, *extra)
-            print(
-                f"{model} on {labels}: {ber(scratch / f'{labels}-{model}-{steps}', *options):.2f}", flush=True
-            )
+            print(f"{model} on {labels}: {ber(scratch / f'{labels}-{model}-{steps}', *options):.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -63,9 +63,7 @@ def gather(scratch: Path) -> list[Arrays]:
 
 def fit(samples: list[Arrays]) -> dict[str, dict[str, list[float]]]:
     pixels = {name: np.concatenate([one[name] for one in samples]) for name in samples[0]}
-    weights = np.concatenate(
-        [w * one["area"] / one["area"].sum() for one, (*_, w) in zip(samples, SETS, strict=True)]
-    )
+    weights = np.concatenate([w * one["area"] / one["area"].sum() for one, (*_, w) in zip(samples, SETS, strict=True)])
     rules = {}
     for kind, names, trust in (("alone", ALONE, 1), ("together", TOGETHER, pixels["reliability"])):
         terms, scaled = np.column_stack([pixels[name] for name in names]), 1e6 * weights * trust

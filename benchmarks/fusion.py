@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.timing import DATA, interleaved
 from benchmarks.torch_models import fuse_patch_by_patch
+from jshadow.cpu import keep_freed_memory
 from jshadow.data.images import find_images, read_photo, resize
 from jshadow.detection.predictors import compiled
-from jshadow.models.cpu import keep_freed_memory
 from jshadow.models.fusion import fuse
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.saved import SavedModel

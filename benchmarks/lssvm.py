@@ -38,12 +38,7 @@ def race(title: str, ours: Callable[[], object], peer: Callable[[], object], rep
 def kernel() -> None:
     """Against scikit-learn."""
     features, _ = load()
-    race(
-        "χ² kernel",
-        lambda: lssvm.chi2_kernel(features, gamma=GAMMA),
-        lambda: chi2_kernel(features, gamma=GAMMA),
-        2,
-    )
+    race("χ² kernel", lambda: lssvm.chi2_kernel(features, gamma=GAMMA), lambda: chi2_kernel(features, gamma=GAMMA), 2)
 
 
 @app.command()
@@ -78,9 +73,7 @@ def solve_with_scip(matrix: np.ndarray, labels: np.ndarray, seconds: float) -> n
         flips = (1 - variables[i] if value else variables[i] for i in np.flatnonzero(labels == value))
         model.addCons(pyscipopt.quicksum(flips) <= budget)
     start, residuals = model.createSol(), matrix.astype(float) @ labels
-    for variable, value in zip(
-        variables + errors + squares, [*labels, *residuals, *residuals**2], strict=True
-    ):
+    for variable, value in zip(variables + errors + squares, [*labels, *residuals, *residuals**2], strict=True):
         start[variable] = value
     model.addSol(start)
     model.setParam("limits/time", seconds)

@@ -9,9 +9,7 @@ def polygons(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     tolerance = random.uniform(0.006, 0.014) * np.hypot(*mask.shape)
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     corners = [cv2.approxPolyDP(contour, tolerance, closed=True) for contour in contours]
-    return (
-        cv2.fillPoly(np.zeros(mask.shape, np.uint8), [points for points in corners if len(points) > 2], 1) > 0
-    )
+    return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [points for points in corners if len(points) > 2], 1) > 0
 
 
 def spilled(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -24,10 +22,7 @@ def blobs(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Up to three false shadows."""
     painted = mask.astype(np.uint8)
     for _ in range(random.integers(4)):
-        centre, axes = (
-            random.random(2) * mask.shape[::-1],
-            random.uniform(0.04, 0.14, 2) * np.hypot(*mask.shape),
-        )
+        centre, axes = (random.random(2) * mask.shape[::-1], random.uniform(0.04, 0.14, 2) * np.hypot(*mask.shape))
         cv2.ellipse(painted, (tuple(centre), tuple(axes), random.uniform(0, 180)), 1, cv2.FILLED)
     return painted > 0
 

@@ -8,15 +8,7 @@ import typer
 
 from benchmarks.objects_data import Labelled, load, opencv_people, trained, with_shadows
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.objects import (
-    Detections,
-    Detector,
-    Evaluation,
-    Settings,
-    detect_objects,
-    evaluate_detections,
-    suppress,
-)
+from jshadow.objects import Detections, Detector, Evaluation, Settings, detect_objects, evaluate_detections, suppress
 from jshadow.objects.detector import smallest_height
 from jshadow.objects.overlap import boxes_around
 from jshadow.objects.plots import plot_recall_precision
@@ -32,13 +24,9 @@ def score(detector: Detector, data: Labelled, **options: float) -> Evaluation:
 def score_opencv(data: Labelled, ours: Detector) -> str:
     """With our scales, stride and suppression, its boxes trimmed to the person; then our size prior too."""
     zoom = 96 / smallest_height(ours.heights)
-    frames = [
-        cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for frame in data.frames
-    ]
+    frames = [cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for frame in data.frames]
     step = 2 ** (1 / SCALES_PER_OCTAVE)
-    reply = opencv_people(
-        frames, hitThreshold=-0.7, winStride=(4, 4), padding=(16, 16), scale=step, groupThreshold=0
-    )
+    reply = opencv_people(frames, hitThreshold=-0.7, winStride=(4, 4), padding=(16, 16), scale=step, groupThreshold=0)
     rates = []
     for prior_weight in 0, 0.2:  # Its scores span about a fifth of our range.
         found = []
@@ -70,16 +58,11 @@ def main(out: Path, shadow_share: float = 0.6, seed: int = 0, extras: bool = Tru
             line = f"{name} {representation}: EER {result.eer:.1f}, AP {result.average_precision:.1f}"
             if extras:
                 line += "".join(f"; first {n}: {score(detector.first(n), data).eer:.1f}" for n in (25, 100))
-            print(
-                f"{line}; {detector.kind_counts()}, θ {detector.angle}, signed {detector.signed}", flush=True
-            )
+            print(f"{line}; {detector.kind_counts()}, θ {detector.angle}, signed {detector.signed}", flush=True)
         plot_recall_precision(out / f"{name}-{shadow_share}-{seed}.png", curves)
         if extras and dataset == "penn-fudan":
             flat = score(detector, data, min_height=smallest_height(detector.heights))
-            print(
-                f"{name} fused without the size prior: {flat.eer:.1f}; {score_opencv(data, detector)}",
-                flush=True,
-            )
+            print(f"{name} fused without the size prior: {flat.eer:.1f}; {score_opencv(data, detector)}", flush=True)
 
 
 if __name__ == "__main__":

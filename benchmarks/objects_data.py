@@ -13,15 +13,7 @@ import numpy as np
 
 from benchmarks.timing import DATA, PEER_PYTHON, ROOT
 from jshadow.data.images import Photo
-from jshadow.objects import (
-    Detector,
-    Footage,
-    FrameBoxes,
-    Settings,
-    load_detector,
-    save_detector,
-    train_detector,
-)
+from jshadow.objects import Detector, Footage, FrameBoxes, Settings, load_detector, save_detector, train_detector
 from jshadow.objects.intrinsic import log_light_levels
 
 SPLITS = {
@@ -90,6 +82,4 @@ def opencv_people(frames: Sequence[Photo], **options: Any) -> dict[str, Any]:
         np.savez(path := Path(folder, "frames.npz"), *frames)
         request = json.dumps({"frames": str(path), "options": options})
         command = [PEER_PYTHON, ROOT / "benchmarks" / "peer_hog.py"]
-        return json.loads(
-            subprocess.run(command, input=request, text=True, stdout=subprocess.PIPE, check=True).stdout
-        )
+        return json.loads(subprocess.run(command, input=request, text=True, stdout=subprocess.PIPE, check=True).stdout)

@@ -20,10 +20,7 @@ def main(models: Path, split: str = "penn-fudan/test", repeats: int = 3) -> None
     detectors = {name: trained(models, "penn-fudan", Settings(name)) for name in ("fused", "gray")}
     # OpenCV's first scale is always 1, so both get the frames at our first scale.
     height, smallest = detectors["fused"].window.object_height, smallest_height(detectors["fused"].heights)
-    frames = [
-        cv2.resize(frame, None, fx=height / smallest, fy=height / smallest)
-        for frame in load(split).frames[::2]
-    ]
+    frames = [cv2.resize(frame, None, fx=height / smallest, fy=height / smallest) for frame in load(split).frames[::2]]
     # This padding gives OpenCV's larger window the same grid of places as ours.
     options = {"padding": (20, 28), "scale": 2 ** (1 / SCALES_PER_OCTAVE)}
 
@@ -45,9 +42,7 @@ def main(models: Path, split: str = "penn-fudan/test", repeats: int = 3) -> None
             times.setdefault(name, []).append(opencv_people(frames, **options | changes)["seconds"])
     medians = {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
     for name, seconds in medians.items():
-        print(
-            f"{name}: {1000 * seconds / len(frames):.1f} ms/frame, {medians['OpenCV'] / seconds:.2f}× OpenCV"
-        )
+        print(f"{name}: {1000 * seconds / len(frames):.1f} ms/frame, {medians['OpenCV'] / seconds:.2f}× OpenCV")
 
 
 if __name__ == "__main__":

@@ -21,10 +21,7 @@ def main() -> None:
     frames, truth = load("penn-fudan/train")
     start = time.perf_counter()
     detector = train_detector(frames, truth, Settings("gray"))
-    print(
-        f"jshadow, all of training with mining and compilation: {time.perf_counter() - start:.1f} s",
-        flush=True,
-    )
+    print(f"jshadow, all of training with mining and compilation: {time.perf_counter() - start:.1f} s", flush=True)
 
     random = np.random.default_rng(0)
     octaves = [Octaves(frame, 1) for frame in frames]
@@ -47,10 +44,7 @@ def main() -> None:
         stump = DecisionTreeClassifier(max_depth=1, max_features=columns)
         AdaBoostClassifier(stump, n_estimators=rounds, random_state=0).fit(table, is_object)
         each = (time.perf_counter() - start) / rounds
-        print(
-            f"scikit-learn, {name}: {each:.3f} s a round over {rounds}, so {200 * each:.0f} s for 200",
-            flush=True,
-        )
+        print(f"scikit-learn, {name}: {each:.3f} s a round over {rounds}, so {200 * each:.0f} s for 200", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,9 +38,7 @@ def lsc(photo: np.ndarray, count: int) -> np.ndarray:
 
 def mr8(plane: np.ndarray, bank: np.ndarray) -> np.ndarray:
     plane = (plane - plane.mean()) / plane.std()
-    filtered = np.array([cv2.filter2D(plane, -1, kernel)[::2, ::2].ravel() for kernel in bank]).reshape(
-        2, 19, -1
-    )
+    filtered = np.array([cv2.filter2D(plane, -1, kernel)[::2, ::2].ravel() for kernel in bank]).reshape(2, 19, -1)
     oriented = np.abs(filtered[:, :18]).reshape(6, 6, -1).max(axis=1)
     responses = np.concatenate([oriented, filtered[:, 18]]).T
     length = np.linalg.norm(responses, axis=1, keepdims=True) + 1e-12
@@ -56,9 +54,7 @@ def analyse(photo_path: Path, mask_path: Path, bank: np.ndarray) -> dict:
     sums = np.log([cv2.boxFilter(grey, -1, (side, side), normalize=False) for side in range(1, 6)])
     density = np.tensordot((logs - logs.mean()) / (5 * logs.var()), sums, 1)
     classes = [np.flatnonzero((placed[::2, ::2] > 125) == value) for value in (0, 1)]
-    picks = np.concatenate(
-        [np.random.default_rng(0).choice(pixels, 1000) for pixels in classes if len(pixels)]
-    )
+    picks = np.concatenate([np.random.default_rng(0).choice(pixels, 1000) for pixels in classes if len(pixels)])
     lab = cv2.cvtColor(photo.astype(np.float32) / 255, cv2.COLOR_BGR2Lab).reshape(-1, 3)
     return {
         "mask": mask > 125,
@@ -75,9 +71,7 @@ def describe(photo: dict, dictionaries: list[np.ndarray]) -> None:
     count = regions.max() + 1
 
     def histogram(owners: np.ndarray, values: np.ndarray, bins: int) -> np.ndarray:
-        counts = np.bincount(owners.ravel() * bins + values.ravel(), minlength=count * bins).reshape(
-            count, bins
-        )
+        counts = np.bincount(owners.ravel() * bins + values.ravel(), minlength=count * bins).reshape(count, bins)
         return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
 
     words = map(pairwise_distances_argmin, photo.pop("responses"), dictionaries)
@@ -89,13 +83,9 @@ def describe(photo: dict, dictionaries: list[np.ndarray]) -> None:
     )
 
 
-def inverses(
-    photos: list[dict], scales: list[int], pool: ThreadPoolExecutor, limit: int | None = None
-) -> Iterator:
+def inverses(photos: list[dict], scales: list[int], pool: ThreadPoolExecutor, limit: int | None = None) -> Iterator:
     """For each scale, the lower triangle of G; and the labels."""
-    features, shadow = (
-        np.concatenate([photo[key] for photo in photos])[:limit] for key in ("features", "shadow")
-    )
+    features, shadow = (np.concatenate([photo[key] for photo in photos])[:limit] for key in ("features", "shadow"))
     bands = pool.map(lambda rows: additive_chi2_kernel(rows, features), np.array_split(features, CORES))
     similarity = np.concatenate(list(bands))
     for scale in scales:
@@ -113,9 +103,7 @@ def main(images: Path, masks: Path, ours: Path, out: Path) -> None:
     cv2.setNumThreads(1)  # Photos run side by side instead, which is faster.
     pool, bank = ThreadPoolExecutor(CORES), np.load(ours / "bank.npy")
     paths = {path.stem: path for path in sorted(images.iterdir())}
-    photos = dict(
-        zip(paths, pool.map(lambda n: analyse(paths[n], masks / f"{n}.png", bank), paths), strict=True)
-    )
+    photos = dict(zip(paths, pool.map(lambda n: analyse(paths[n], masks / f"{n}.png", bank), paths), strict=True))
     samples = [np.concatenate([p["responses"][k][p["picks"]] for p in photos.values()]) for k in (0, 1)]
     dictionaries = [MiniBatchKMeans(128, random_state=0).fit(points).cluster_centers_ for points in samples]
     for photo in photos.values():
@@ -123,10 +111,7 @@ def main(images: Path, masks: Path, ours: Path, out: Path) -> None:
     out.mkdir()
     clusters = json.loads((ours / "summary.json").read_text())["clusters"]
     losses = [
-        [
-            np.square(matrix_of(g) @ y).sum()
-            for g, y in inverses([photos[n] for n in c["photos"]], SCALES, pool, 2048)
-        ]
+        [np.square(matrix_of(g) @ y).sum() for g, y in inverses([photos[n] for n in c["photos"]], SCALES, pool, 2048)]
         for c in clusters[:32]
     ]
     for cluster in clusters:
@@ -139,9 +124,7 @@ def main(images: Path, masks: Path, ours: Path, out: Path) -> None:
             change = cv2.resize(
                 part[photo["regions"]], photo["mask"].shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
             )
-            cv2.imwrite(
-                str(out / f"{name}.png"), np.where(change == 0, photo["mask"], change > 0) * np.uint8(255)
-            )
+            cv2.imwrite(str(out / f"{name}.png"), np.where(change == 0, photo["mask"], change > 0) * np.uint8(255))
 
 
 if __name__ == "__main__":

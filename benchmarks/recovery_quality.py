@@ -34,15 +34,11 @@ def score_method(photos: Collection, method: str) -> np.ndarray:
     if method == "input":
         return score(photos, (example.read()[1] for example in photos.examples))
     plan = {"paper": paper, "semantic": semantic}[method].plan(photos, DEFAULTS[Method(method)])
-    return score(
-        photos, (plan.revise(i, example.read_all()).mask for i, example in enumerate(photos.examples))
-    )
+    return score(photos, (plan.revise(i, example.read_all()).mask for i, example in enumerate(photos.examples)))
 
 
 def show(title: str, results: dict[str, np.ndarray]) -> None:
-    print(
-        title, *(f"| {name} {ber:.2f} / {wrong:.2f}%" for name, (ber, wrong) in results.items()), flush=True
-    )
+    print(title, *(f"| {name} {ber:.2f} / {wrong:.2f}%" for name, (ber, wrong) in results.items()), flush=True)
 
 
 @app.command()
@@ -62,14 +58,10 @@ def small(scratch: Path, split: str = "test", draws: int = 8) -> None:
         repeats = range(draws * (5 if count == 1 else 1))
         sets = [collect(noisy_set(split, "lazy", scratch, count, draw), scratch) for draw in repeats]
         results = {
-            method: np.array([score_method(photos, method) for photos in sets])
-            for method in ("input", "semantic")
+            method: np.array([score_method(photos, method) for photos in sets]) for method in ("input", "semantic")
         }
         worse = (results["semantic"] > results["input"]).sum(axis=0)
-        show(
-            f"{split}, {len(sets)} draws of {count} (worse in {worse})",
-            {m: r.mean(0) for m, r in results.items()},
-        )
+        show(f"{split}, {len(sets)} draws of {count} (worse in {worse})", {m: r.mean(0) for m, r in results.items()})
 
 
 @app.command()
@@ -83,28 +75,19 @@ def cleanlab(scratch: Path, split: str = "test") -> None:
     photos = collect(noisy_set(split, "lazy", scratch), scratch)
     witness = semantic.Witness(photos, DEFAULTS[Method.SEMANTIC])
     embeddings, indices = witness.embeddings, range(len(photos))
-    shares, weights = (
-        np.stack([embeddings.labels(i)[name] for i in indices]) for name in ("labels", "weights")
-    )
+    shares, weights = (np.stack([embeddings.labels(i)[name] for i in indices]) for name in ("labels", "weights"))
     used = weights > 0
     labels, groups = (shares[used] > 0.5).astype(int), np.nonzero(used)[0]
     features = np.concatenate([np.asarray(embeddings.features(i))[used[i]] for i in indices])
     features = StandardScaler(copy=False).fit_transform(features)
     model = LogisticRegression(C=1e-3, max_iter=60)
-    logistic = cross_val_predict(
-        model, features, labels, groups=groups, cv=GroupKFold(5), method="predict_proba"
-    )[:, 1]
+    logistic = cross_val_predict(model, features, labels, groups=groups, cv=GroupKFold(5), method="predict_proba")[:, 1]
 
     results = {method: score_method(photos, method) for method in ("input", "semantic")}
-    for name, chances in (
-        ("logistic", logistic),
-        ("our leave-photo-out scores", witness.across["semantic"][used]),
-    ):
+    for name, chances in (("logistic", logistic), ("our leave-photo-out scores", witness.across["semantic"][used])):
         for rule in ("prune_by_noise_rate", "confident_learning"):
             change = np.zeros(used.shape, np.int8)
-            flagged = find_label_issues(
-                labels, np.column_stack([1 - chances, chances]), filter_by=rule, n_jobs=1
-            )
+            flagged = find_label_issues(labels, np.column_stack([1 - chances, chances]), filter_by=rule, n_jobs=1)
             change[used] = flagged * (1 - 2 * labels)
             masks = []
             for index, example in enumerate(photos.examples):

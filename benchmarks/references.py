@@ -8,9 +8,7 @@ import numpy as np
 def budgets(labels: np.ndarray, alpha: float, beta: float) -> tuple[int, int]:
     """How many negatives and positives may flip, in exact arithmetic."""
     positives = int(labels.sum())
-    return int((1 - Fraction(str(beta))) * (len(labels) - positives)), int(
-        (1 - Fraction(str(alpha))) * positives
-    )
+    return int((1 - Fraction(str(beta))) * (len(labels) - positives)), int((1 - Fraction(str(alpha))) * positives)
 
 
 def objective(matrix: np.ndarray, labels: np.ndarray) -> float:
@@ -52,11 +50,7 @@ def small_problem(seed: int, size: int) -> tuple[np.ndarray, np.ndarray, float, 
     points = random.normal(size=(size, 3))
     labels = (points[:, 0] + random.normal(size=size) > 0).astype(np.int32)
     kernel = np.exp(-random.uniform(0.1, 2) * np.square(points[:, None] - points).sum(axis=2))
-    matrix = (
-        random.normal(size=(size, size))
-        if seed % 2
-        else loo_matrix(np.linalg.inv(kernel + 0.3 * np.eye(size)))
-    )
+    matrix = random.normal(size=(size, size)) if seed % 2 else loo_matrix(np.linalg.inv(kernel + 0.3 * np.eye(size)))
     alpha, beta = random.choice([0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0], 2).tolist()
     return matrix.astype(np.float32), labels, alpha, beta
 

@@ -43,9 +43,7 @@ def main() -> None:
         return
     from jshadow.regions.lsc import superpixels
 
-    peer = json.loads(
-        subprocess.check_output([PEER_PYTHON, "-m", "benchmarks.superpixels", "peer"], cwd=ROOT)
-    )
+    peer = json.loads(subprocess.check_output([PEER_PYTHON, "-m", "benchmarks.superpixels", "peer"], cwd=ROOT))
     ours = measure(lambda photo: superpixels(np.ascontiguousarray(photo[..., ::-1]), round(peer["regions"])))
     for name in ours:
         print(f"{name}: ours {ours[name]:.2f}, OpenCV {peer[name]:.2f}")

@@ -67,9 +67,7 @@ class TorchFcn(nn.Module):
                 pooled.append(planes := functional.max_pool2d(planes, 2))
             elif index > 12:
                 planes = functional.dropout(planes, training=self.training)
-        fine, middle, coarse = (
-            score(x) for score, x in zip(self.scores, (*pooled[2:4], planes), strict=True)
-        )
+        fine, middle, coarse = (score(x) for score, x in zip(self.scores, (*pooled[2:4], planes), strict=True))
         return enlarge(fine + enlarge(middle + enlarge(coarse, 2), 2), 8)[:, 0]
 
 
@@ -137,16 +135,12 @@ class TorchSemantic(nn.Module):
         for level in range(2):
             palette, colour = enlarge(palette, 2), colours[2 - level]
             contrast = self.from_palette[level](colour.repeat(1, 2, 1, 1) - palette)
-            planes = self.residual(
-                level + 1, enlarge(0.5 * self.up[level](planes), 2) + skips[1 - level] + contrast
-            )
+            planes = self.residual(level + 1, enlarge(0.5 * self.up[level](planes), 2) + skips[1 - level] + contrast)
         slopes, offset = self.classifiers(planes).float().split(3, 1)
         return torch.cat([slopes, offset + enlarge(prior, 4) - (slopes * colour).sum(1, keepdim=True)], 1)
 
 
-def fuse_patch_by_patch(
-    predict: Callable[[np.ndarray], np.ndarray], photo: np.ndarray, batch: int
-) -> np.ndarray:
+def fuse_patch_by_patch(predict: Callable[[np.ndarray], np.ndarray], photo: np.ndarray, batch: int) -> np.ndarray:
     """Section 5 as it is written. `predict` maps `batch` patches to their probabilities."""
     distances = np.hypot(*(np.indices((32, 32)) - 15.5))
     gaussian = np.exp(-(distances**2) / (2 * 8))

@@ -14,8 +14,8 @@ import torch
 from benchmarks.timing import interleaved
 from benchmarks.torch_models import TorchFcn, TorchPatchCnn, channels_first
 from jshadow.cli.common import enable_compilation_cache
+from jshadow.cpu import keep_freed_memory
 from jshadow.models import fcn
-from jshadow.models.cpu import keep_freed_memory
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.training.loop import Task, Trainer
 from jshadow.training.recipes import RECIPES

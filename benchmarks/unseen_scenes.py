@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks.timing import DATA
 from jshadow.cli.common import enable_compilation_cache
+from jshadow.cpu import keep_freed_memory
 from jshadow.data.datasets import Example, open_dataset
 from jshadow.data.images import fit_within, resize
 from jshadow.detection import Detector
 from jshadow.metrics import count_pixels, pool
-from jshadow.models.cpu import keep_freed_memory
 from jshadow.training.recipes import default_settings
 from jshadow.training.run import train
 
@@ -27,8 +27,7 @@ KINDS = {
     "close-ups": "0 10 13 17 22 29 35 51 53 58 61 68 70 78 101 107 109 128 129 131 142 145 192 195 198 205 "
     "211 215 219 223 226 229 233 234 237 273 294 308 309 310 318 326 335 339 352 365 373 374",
     "pavement series": " ".join(map(str, range(238, 267))),
-    "snow": "1 19 31 45 46 56 57 64 118 149 151 158 174 179 180 186 200 217 271 "
-    "280 302 341 349 351 353 354 355",
+    "snow": "1 19 31 45 46 56 57 64 118 149 151 158 174 179 180 186 200 217 271 280 302 341 349 351 353 354 355",
 }
 
 
@@ -57,15 +56,9 @@ def report(detector: Detector, held: dict[str, list[Example]]) -> None:
         show(kind, counts[kind])
     show("all", [each for kind in held for each in counts[kind]])
     small = [(resize(photo, fit_within(photo.shape, 256)), mask) for photo, mask in pairs["close-ups"]]
-    show(
-        "close-ups at 256 px",
-        [count_pixels(mask, resize(detector(photo), mask.shape)) for photo, mask in small],
-    )
+    show("close-ups at 256 px", [count_pixels(mask, resize(detector(photo), mask.shape)) for photo, mask in small])
     pavement = pairs["pavement series"]
-    show(
-        "pavement at half contrast",
-        [count_pixels(mask, detector(faded(photo, mask))) for photo, mask in pavement],
-    )
+    show("pavement at half contrast", [count_pixels(mask, detector(faded(photo, mask))) for photo, mask in pavement])
 
 
 def main() -> None:
@@ -77,11 +70,7 @@ def main() -> None:
     enable_compilation_cache()
     training, held = split()
     if not (arguments.run / "semantic.safetensors").exists():
-        train(
-            training,
-            arguments.run,
-            replace(default_settings("semantic", steps=arguments.steps), validation=0),
-        )
+        train(training, arguments.run, replace(default_settings("semantic", steps=arguments.steps), validation=0))
     report(Detector(arguments.run), held)
 
 

@@ -7,9 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 
-def box_mean(
-    planes: Float[Array, "*planes height width"], radius: int
-) -> Float[Array, "*planes height width"]:
+def box_mean(planes: Float[Array, "*planes height width"], radius: int) -> Float[Array, "*planes height width"]:
     """The mean over a square window, cut off at the border."""
     for axis in (-2, -1):
         size = planes.shape[axis]

@@ -14,6 +14,4 @@ def filter_alternate_pixels(
     spectrum = jnp.fft.fft2(image) / 4
     height, width = (side // 2 for side in image.shape)
     quarters = [(slice(r, r + height), slice(c, c + width)) for r in (0, height) for c in (0, width)]
-    return jnp.fft.ifft2(
-        sum(spectrum[rows, columns] * transfers[:, rows, columns] for rows, columns in quarters)
-    )
+    return jnp.fft.ifft2(sum(spectrum[rows, columns] * transfers[:, rows, columns] for rows, columns in quarters))

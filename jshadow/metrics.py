@@ -22,8 +22,7 @@ class Counts(NamedTuple):
             "ber": sum(errors) / len(errors),
             "shadow_error": shadow_error,
             "non_shadow_error": non_shadow_error,
-            "accuracy": 100
-            - 100 * (self.missed_shadow + self.false_shadow) / (self.shadow + self.non_shadow),
+            "accuracy": 100 - 100 * (self.missed_shadow + self.false_shadow) / (self.shadow + self.non_shadow),
         }
 
 

@@ -15,18 +15,14 @@ WORKERS = min(os.cpu_count() or 1, 16)
 class Tracker(Protocol):
     """Passes items through, showing progress. Pipelines take one, so that they print nothing themselves."""
 
-    def __call__(
-        self, items: Iterable[Item], description: str, total: int | None = None
-    ) -> Iterable[Item]: ...
+    def __call__(self, items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]: ...
 
 
 def untracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     return items
 
 
-def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
-) -> Iterator[Result]:
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS) -> Iterator[Result]:
     """`map` on threads, in order. Unlike `Executor.map`, it holds at most `workers + 1` unread results."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()

@@ -7,9 +7,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_examples_in_the_lssvm_manual_run():
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/lssvm.md").read_text(encoding="utf-8"), re.DOTALL
-    )
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lssvm.md").read_text(encoding="utf-8"), re.DOTALL)
     exec("\n".join(blocks), names := {})
     assert len(names["results"]) == 3
 

@@ -36,8 +36,6 @@ def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = unt
         write_mask(targets[index], grow_strokes(photo, *read_strokes(pairs[index].second, photo)))
         ledger.record(targets[index])
 
-    raise_together(
-        problems + list(filter(None, track(thread_map(check, pairs), "Checking files", len(pairs))))
-    )
+    raise_together(problems + list(filter(None, track(thread_map(check, pairs), "Checking files", len(pairs)))))
     with lock_folder(out):
         return len(list(track(thread_map(annotate, range(len(pairs))), "Growing strokes", len(pairs))))

@@ -28,9 +28,7 @@ def grow_strokes(photo: Photo, shadow: Mask, other: Mask) -> Mask:
         return shadow
     canvas = Canvas.for_superpixels(_SUPERPIXELS)
     regions, lab = segment(canvas.place(photo), canvas, _SUPERPIXELS)
-    chosen = _cut_regions(
-        regions, lab, *(canvas.place(strokes.astype(np.float32)) for strokes in (shadow, other))
-    )
+    chosen = _cut_regions(regions, lab, *(canvas.place(strokes.astype(np.float32)) for strokes in (shadow, other)))
     return (restore(np.asarray(_snap(lab[0], chosen[regions])), photo.shape) > 0.5) & ~other | shadow
 
 
@@ -46,8 +44,7 @@ def _cut_regions(
         return inside
     colours = np.column_stack([np.log(lightness + LOG_FLOOR) / 0.6, a / 25, b / 25])
     teachers = [
-        np.resize(np.flatnonzero(kind)[:: 1 + kind.sum() // _TEACHERS], _TEACHERS)
-        for kind in (inside, outside)
+        np.resize(np.flatnonzero(kind)[:: 1 + kind.sum() // _TEACHERS], _TEACHERS) for kind in (inside, outside)
     ]
     padded = np.resize(colours, (_SUPERPIXELS, 3))
     likeness = np.asarray(_shadow_likeness(padded, np.concatenate(teachers)))[: len(colours)].clip(0, 1)
@@ -63,20 +60,14 @@ def _cut_regions(
 
 
 @jax.jit
-def _shadow_likeness(
-    colours: Float[Array, "regions 3"], teachers: Int[Array, " teachers"]
-) -> Float[Array, " regions"]:
+def _shadow_likeness(colours: Float[Array, "regions 3"], teachers: Int[Array, " teachers"]) -> Float[Array, " regions"]:
     """An LSSVM on the stroked regions' colours. Its linear part carries "darker" beyond the strokes' range."""
     colours -= colours[teachers].mean(axis=0)
-    kernel = lssvm.rbf_kernel(colours, colours[teachers], 0.5) + lssvm.linear_kernel(
-        colours, colours[teachers]
-    )
+    kernel = lssvm.rbf_kernel(colours, colours[teachers], 0.5) + lssvm.linear_kernel(colours, colours[teachers])
     return lssvm.predict(lssvm.fit(kernel[teachers], jnp.arange(2 * _TEACHERS) < _TEACHERS, _REG), kernel)
 
 
 @jax.jit
-def _snap(
-    lightness: Float[Array, "rows columns"], mask: Bool[Array, "rows columns"]
-) -> Float[Array, "rows columns"]:
+def _snap(lightness: Float[Array, "rows columns"], mask: Bool[Array, "rows columns"]) -> Float[Array, "rows columns"]:
     values = mask[None].astype(jnp.float32)
     return nearby_means(log_lightness(lightness), values, jnp.ones_like(values))[0]

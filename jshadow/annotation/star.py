@@ -9,15 +9,11 @@ _TOTAL_CAPACITY = 1 << 26  # SciPy's flows are 32-bit integers.
 
 
 def geodesic_parents(
-    edges: Int[np.ndarray, "2 edges"],
-    lengths: Float[np.ndarray, " edges"],
-    centres: Bool[np.ndarray, " nodes"],
+    edges: Int[np.ndarray, "2 edges"], lengths: Float[np.ndarray, " edges"], centres: Bool[np.ndarray, " nodes"]
 ) -> Int[np.ndarray, " nodes"]:
     """Each node's next step on its shortest path to a star centre; negative at the centres."""
     graph = sparse.csr_array((lengths, tuple(edges)), shape=(len(centres),) * 2)
-    return dijkstra(
-        graph, directed=False, indices=np.flatnonzero(centres), min_only=True, return_predecessors=True
-    )[1]
+    return dijkstra(graph, directed=False, indices=np.flatnonzero(centres), min_only=True, return_predecessors=True)[1]
 
 
 def star_cut(

@@ -25,9 +25,7 @@ def benchmark(
     preset: Annotated[
         Literal["quick", "full", "paper"], typer.Option(help="`paper` is 4,085 photos in 224 clusters.")
     ] = "quick",
-    only: Annotated[
-        list[Part] | None, typer.Option(help="Run this part alone. Repeat it for several.")
-    ] = None,
+    only: Annotated[list[Part] | None, typer.Option(help="Run this part alone. Repeat it for several.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for benchmark.json and benchmark.png.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -59,9 +57,7 @@ def _table(summary: dict[str, Any]) -> Table:
         return "" if value is None else format(value / unit, pattern)
 
     columns = ("", "size", "run, s", "compile, s", "a second", "of matmul", "peak GiB", "off float64")
-    table = Table(
-        *columns, title=f"{summary['devices']} × {summary['device']}, {summary['cores']} cores", box=None
-    )
+    table = Table(*columns, title=f"{summary['devices']} × {summary['device']}, {summary['cores']} cores", box=None)
     for row in summary["measurements"]:
         rates = (
             f"{rate / 1e9:,.0f} GFLOP" if unit == "flop" else f"{rate:,.1f} {unit}"

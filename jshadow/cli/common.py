@@ -24,15 +24,11 @@ Images = Annotated[Path | None, typer.Option(help="A folder of photos, in place 
 Masks = Annotated[Path | None, typer.Option(help="A folder of masks, in place of DATASET's.")]
 ShadowValue = Annotated[
     str | None,
-    typer.Option(
-        help="The grey level, palette index or colour (#800000) of shadow in masks of several classes."
-    ),
+    typer.Option(help="The grey level, palette index or colour (#800000) of shadow in masks of several classes."),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Coordinator = Annotated[
-    str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel="Several hosts")
-]
+Coordinator = Annotated[str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel="Several hosts")]
 Hosts = Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel="Several hosts")]
 Host = Annotated[int, typer.Option(min=0, help="This one's number.", rich_help_panel="Several hosts")]
 

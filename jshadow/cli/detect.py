@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from jshadow.cli.common import enable_compilation_cache, tell, track
+from jshadow.cpu import keep_freed_memory
 from jshadow.errors import raise_together
-from jshadow.models.cpu import keep_freed_memory
 
 Backbone = Annotated[
-    Path | None,
-    typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's."),
+    Path | None, typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's.")
 ]
 
 

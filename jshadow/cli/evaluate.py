@@ -10,8 +10,8 @@ import typer
 
 from jshadow.cli.common import Images, Json, Masks, ShadowValue, enable_compilation_cache, tell, track
 from jshadow.cli.detect import Backbone
+from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
-from jshadow.models.cpu import keep_freed_memory
 
 if TYPE_CHECKING:
     from jshadow.data.datasets import Example
@@ -47,9 +47,7 @@ class TestSet(NamedTuple):
 def evaluate(
     datasets: Datasets = None,
     model: Annotated[str | None, typer.Option(help="A run of train.py, or the word 'shipped'.")] = None,
-    pred: Annotated[
-        Path | None, typer.Option(help="A folder of predicted masks or probability maps.")
-    ] = None,
+    pred: Annotated[Path | None, typer.Option(help="A folder of predicted masks or probability maps.")] = None,
     images: Images = None,
     masks: Masks = None,
     shadow_value: ShadowValue = None,
@@ -143,11 +141,7 @@ def _draw_worst(path: Path, scored: list[Scored]) -> None:
     rates = [(image.counts.scores()["ber"] or 0, image.example, image) for image in scored if image.example]
     worst = sorted(rates, key=lambda rate: -rate[0])[:SHEET_ROWS]
     draw_sheet(
-        path,
-        (
-            (f"{image.name[:36]}: BER {ber:.1f}", *example.read(), image.predict())
-            for ber, example, image in worst
-        ),
+        path, ((f"{image.name[:36]}: BER {ber:.1f}", *example.read(), image.predict()) for ber, example, image in worst)
     )
 
 

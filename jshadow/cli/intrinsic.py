@@ -27,14 +27,10 @@ Angle = Annotated[
 
 def intrinsic(
     photos: Annotated[list[Path], typer.Argument(help="Photos or folders of them, all from one camera.")],
-    out: Annotated[Path, typer.Option(help="The folder for <stem>.png and the entropy plot.")] = Path(
-        "intrinsic"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for <stem>.png and the entropy plot.")] = Path("intrinsic"),
     angle: Angle = None,
     linear: Annotated[bool, typer.Option("--linear", help="The photos hold linear light, not sRGB.")] = False,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="Write Eq. 5's values as float32 TIFF, not PNG.")
-    ] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Write Eq. 5's values as float32 TIFF, not PNG.")] = False,
     as_json: Json = False,
 ) -> None:
     """Compute the intrinsic image, in which shadows cast in daylight vanish."""

@@ -27,13 +27,10 @@ class Representation(StrEnum):
 _FOOTAGE_HELP = "A folder of frames, a video or a photo."
 Images = Annotated[Path, typer.Option(help=_FOOTAGE_HELP)]
 BoxFiles = Annotated[
-    Path,
-    typer.Option(help="A folder of PASCAL text or XML files, an OTB or VOT groundtruth.txt, or COCO JSON."),
+    Path, typer.Option(help="A folder of PASCAL text or XML files, an OTB or VOT groundtruth.txt, or COCO JSON.")
 ]
 Model = Annotated[Path, typer.Option(help="A file from `jshadow objects train`.")]
-Frames = Annotated[
-    str | None, typer.Option(help="Only these frames: 1-190, 191-, or 1-5000:10 for every tenth.")
-]
+Frames = Annotated[str | None, typer.Option(help="Only these frames: 1-190, 191-, or 1-5000:10 for every tenth.")]
 Label = Annotated[str | None, typer.Option(help="The class to use, where the boxes have several.")]
 MinHeight = Annotated[float | None, typer.Option(help="Of objects, in pixels. Replaces the sizes learned.")]
 MaxHeight = MinHeight
@@ -51,9 +48,7 @@ def train(
     frames: Frames = None,
     label: Label = None,
     angle: Angle = None,
-    samples: Annotated[
-        int, typer.Option(help="How many distorted copies of the objects to learn from.")
-    ] = 3000,
+    samples: Annotated[int, typer.Option(help="How many distorted copies of the objects to learn from.")] = 3000,
     shadow_share: Annotated[float, typer.Option(help="The share of them given a simulated shadow.")] = 0.6,
     seed: Seed = 0,
 ) -> None:
@@ -78,9 +73,7 @@ def detect(
     source: Annotated[Path, typer.Argument(metavar="FRAMES_OR_VIDEO", help=_FOOTAGE_HELP)],
     model: Model,
     out: Annotated[Path, typer.Option(help="The file for the detections, in COCO's results format.")],
-    draw: Annotated[
-        Path | None, typer.Option(help="A folder for the frames with their detections drawn.")
-    ] = None,
+    draw: Annotated[Path | None, typer.Option(help="A folder for the frames with their detections drawn.")] = None,
     threshold: Annotated[float, typer.Option(help="Keep scores above this. `evaluate` suggests one.")] = 0.0,
     frames: Frames = None,
     min_height: MinHeight = None,
@@ -118,9 +111,7 @@ def detect(
             frame = waiting.popleft()
             results += coco_results(*detections, ids.get(frame.name, frame.number), frame.name, category_id)
             if draw:
-                write_jpeg(
-                    output_paths(draw, [frame.name], ".jpg")[0], draw_detections(frame.pixels, detections)
-                )
+                write_jpeg(output_paths(draw, [frame.name], ".jpg")[0], draw_detections(frame.pixels, detections))
     write_json(out, results)
     tell(f"Wrote {len(results)} detections to {out}.")
 
@@ -130,9 +121,7 @@ def evaluate(
     images: Images,
     boxes: BoxFiles,
     model: Model,
-    plot: Annotated[
-        Path | None, typer.Option(help="A .png, .svg or .pdf for the recall–precision curve.")
-    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf for the recall–precision curve.")] = None,
     features: Annotated[int | None, typer.Option(help="Use only the model's first features.")] = None,
     frames: Frames = None,
     label: Label = None,

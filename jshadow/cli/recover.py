@@ -38,9 +38,7 @@ def recover(
     beta: Annotated[float | None, _tuning("beta", "The least share of the rest that stays unmarked.")] = None,
     superpixels: Annotated[int | None, _tuning("superpixels", "Regions a photo.")] = None,
     trusted: Annotated[Path | None, typer.Option(help="A list of masks that teach but never change.")] = None,
-    reject: Annotated[
-        Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")
-    ] = None,
+    reject: Annotated[Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")] = None,
     shadow_value: ShadowValue = None,
     ignore_value: Annotated[str | None, typer.Option(help="The mask value of unlabelled pixels.")] = None,
     backbone: Annotated[str | None, typer.Option(help="A folder that holds facebook/dinov2-small.")] = None,

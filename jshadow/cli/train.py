@@ -7,13 +7,23 @@ from typing import Annotated, Literal
 
 import typer
 
-from jshadow.cli.common import Images, Masks, Seed, ShadowValue, enable_compilation_cache, tell, track
+from jshadow.cli.common import (
+    Coordinator,
+    Host,
+    Hosts,
+    Images,
+    Masks,
+    Seed,
+    ShadowValue,
+    enable_compilation_cache,
+    join_hosts,
+    tell,
+    track,
+)
 from jshadow.cli.detect import Backbone
 from jshadow.cli.evaluate import Datasets
+from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
-from jshadow.models.cpu import keep_freed_memory
-
-SEVERAL_HOSTS = "Several hosts"
 
 
 def train(
@@ -21,16 +31,13 @@ def train(
     datasets: Datasets = None,
     model: Literal["semantic", "stacked", "fcn", "patch"] = "semantic",
     recipe: Annotated[
-        Literal["cpu", "gpu"],
-        typer.Option(help="Defaults for hundreds of photos on a CPU, or thousands on a GPU."),
+        Literal["cpu", "gpu"], typer.Option(help="Defaults for hundreds of photos on a CPU, or thousands on a GPU.")
     ] = "cpu",
     steps: Annotated[int | None, typer.Option(min=1, help="Each stage's number of updates.")] = None,
     size: Annotated[
         int | None, typer.Option(min=32, max=1024, help="The longer side that photos are trained at.")
     ] = None,
-    batch: Annotated[
-        int | None, typer.Option(min=1, max=4096, help="Examples in a step, on all devices.")
-    ] = None,
+    batch: Annotated[int | None, typer.Option(min=1, max=4096, help="Examples in a step, on all devices.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The peak of the schedule.")] = None,
     validation: Annotated[float, typer.Option(min=0, max=0.5, help="The share of photos held out.")] = 0.05,
     precision: Annotated[
@@ -44,22 +51,17 @@ def train(
     masks: Masks = None,
     shadow_value: ShadowValue = None,
     seed: Seed = 0,
-    coordinator: Annotated[
-        str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel=SEVERAL_HOSTS)
-    ] = None,
-    hosts: Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel=SEVERAL_HOSTS)] = 1,
-    host: Annotated[int, typer.Option(min=0, help="This one's number.", rich_help_panel=SEVERAL_HOSTS)] = 0,
+    coordinator: Coordinator = None,
+    hosts: Hosts = 1,
+    host: Host = 0,
 ) -> None:
     """Train a detector on the photos and masks of one or more datasets, using every device."""
-    if host >= hosts or (hosts > 1) != bool(coordinator):
-        raise UserError("Several hosts need --coordinator HOST:PORT, --hosts N and a --host from 0 to N − 1.")
     if learning_rate is not None and not 0 < learning_rate < math.inf:
         raise UserError(f"--learning-rate must be a positive number, not {learning_rate}.")
     keep_freed_memory()
     import jax
 
-    if coordinator:
-        jax.distributed.initialize(coordinator, hosts, host)
+    join_hosts(coordinator, hosts, host)
     enable_compilation_cache()
     from jshadow.data.datasets import check_examples, open_dataset
     from jshadow.training import history, recipes, run
@@ -73,9 +75,7 @@ def train(
     ]
     for note in check_examples(examples, track).notes:
         tell(note)
-    settings = recipes.default_settings(
-        model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate
-    )
+    settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
     settings = replace(settings, seed=seed, validation=validation, precision=precision)
     tell(f"Training on {len(examples)} photos and {jax.device_count()} {jax.default_backend()} device(s).")
     run.train(examples, out, settings, backbone, prior, track)

@@ -39,10 +39,7 @@ def _transfers() -> tuple[Float[Array, "side side"], Float[Array, "32 side side"
     frequencies = np.fft.fftfreq(_SIDE + 2 * _BORDER)
     radius, angle = np.hypot(frequencies[:, None], frequencies), np.arctan2(frequencies[:, None], frequencies)
     gabors = [
-        np.exp(
-            -3.5 * (radius / (0.3 / 1.85**scale) - 1) ** 2
-            - 2 * np.pi * np.angle(np.exp(1j * (angle + turn))) ** 2
-        )
+        np.exp(-3.5 * (radius / (0.3 / 1.85**scale) - 1) ** 2 - 2 * np.pi * np.angle(np.exp(1j * (angle + turn))) ** 2)
         for scale in range(4)
         for turn in np.arange(8) * np.pi / 8
     ]
@@ -52,9 +49,7 @@ def _transfers() -> tuple[Float[Array, "side side"], Float[Array, "32 side side"
 
 @jax.jit
 def _gist_and_lab(
-    square: UInt8[Array, "256 256 3"],
-    low_pass: Float[Array, "side side"],
-    gabors: Float[Array, "32 side side"],
+    square: UInt8[Array, "256 256 3"], low_pass: Float[Array, "side side"], gabors: Float[Array, "32 side side"]
 ) -> tuple[Float[Array, " 512"], Float[Array, "3 256 256"]]:
     def blur(plane: Array) -> Array:
         return jnp.fft.irfft2(jnp.fft.rfft2(plane) * low_pass[:, : len(plane) // 2 + 1])
@@ -63,9 +58,7 @@ def _gist_and_lab(
     plane = jnp.pad(jnp.log(1 + rgb_to_grey(rgb)), _BORDER, mode="symmetric")
     plane -= blur(plane)
     plane /= 0.2 + jnp.sqrt(jnp.abs(blur(plane**2)))
-    filtered = filter_alternate_pixels(plane, gabors)[
-        :, _BORDER // 2 : -_BORDER // 2, _BORDER // 2 : -_BORDER // 2
-    ]
+    filtered = filter_alternate_pixels(plane, gabors)[:, _BORDER // 2 : -_BORDER // 2, _BORDER // 2 : -_BORDER // 2]
     energy = jnp.sqrt(filtered.real**2 + filtered.imag**2)
     blocks = energy.reshape(32, 4, _SIDE // 8, 4, _SIDE // 8).mean(axis=(2, 4))
     return blocks.ravel(), jnp.moveaxis(rgb_to_lab(rgb / 255), -1, 0)

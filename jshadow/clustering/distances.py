@@ -19,16 +19,12 @@ class Graph(NamedTuple):
     lengths: Float[np.ndarray, " edges"]
 
 
-def three_distances(
-    some: Float[np.ndarray, "m 572"], others: Float[np.ndarray, "n 572"]
-) -> Float[np.ndarray, "3 m n"]:
+def three_distances(some: Float[np.ndarray, "m 572"], others: Float[np.ndarray, "n 572"]) -> Float[np.ndarray, "3 m n"]:
     """L2 of the GIST, then the EMDs of a and b, which in one dimension are L1 between cumulative sums."""
     x, y = some[:, :GIST_SIZE], others[:, :GIST_SIZE]
     squares = np.einsum("ij,ij->i", x, x)[:, None] + np.einsum("ij,ij->i", y, y) - 2 * x @ y.T
     halves = zip(*(np.split(photos[:, GIST_SIZE:], 2, axis=1) for photos in (some, others)), strict=True)
-    return np.stack(
-        [np.sqrt(squares.clip(0)), *(cdist(p.cumsum(1), q.cumsum(1), "cityblock") for p, q in halves)]
-    )
+    return np.stack([np.sqrt(squares.clip(0)), *(cdist(p.cumsum(1), q.cumsum(1), "cityblock") for p, q in halves)])
 
 
 def principal_mix(descriptors: Float[np.ndarray, "n 572"]) -> Float[np.ndarray, "3"]:
@@ -47,9 +43,7 @@ def mixed_distances(
     return np.einsum("k,kmn->mn", mix, three_distances(some, others))
 
 
-def neighbour_graph(
-    descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], neighbours: int
-) -> Graph:
+def neighbour_graph(descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], neighbours: int) -> Graph:
     """Link each photo to its nearest, a band of rows at a time, so that memory is linear in n."""
     count = len(descriptors)
     neighbours = min(neighbours, count - 1)

@@ -88,10 +88,7 @@ def coco_results(
     """One frame's detections in COCO's results format, with the frame's name added."""
     rows = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).round(2).tolist()
     frame = {"image_id": image_id, "file_name": name, "category_id": category_id}
-    return [
-        {**frame, "bbox": row, "score": round(float(score), 4)}
-        for row, score in zip(rows, scores, strict=True)
-    ]
+    return [{**frame, "bbox": row, "score": round(float(score), 4)} for row, score in zip(rows, scores, strict=True)]
 
 
 def _key(name: str) -> PurePosixPath:
@@ -146,9 +143,7 @@ def _blaming(place: object) -> Iterator[None]:
 
 def _checked(left: float, top: float, right: float, bottom: float) -> list[float]:
     if not (np.isfinite([left, top, right, bottom]).all() and left < right and top < bottom):
-        raise ValueError(
-            f"a box has width {right - left:g} and height {bottom - top:g}; both must be positive"
-        )
+        raise ValueError(f"a box has width {right - left:g} and height {bottom - top:g}; both must be positive")
     return [left, top, right, bottom]
 
 
@@ -176,9 +171,7 @@ def _read_pascal_xml(path: Path) -> list[_Object]:
         raise ValueError("is not a PASCAL file, whose root is <annotation>")
     objects = []
     for element in root.findall("{*}object"):
-        corners = [
-            element.findtext(f"{{*}}bndbox/{{*}}{tag}", "") for tag in ("xmin", "ymin", "xmax", "ymax")
-        ]
+        corners = [element.findtext(f"{{*}}bndbox/{{*}}{tag}", "") for tag in ("xmin", "ymin", "xmax", "ymax")]
         if not all(corners):
             raise ValueError("an <object> lacks a <bndbox> with xmin, ymin, xmax and ymax")
         difficult = element.findtext("{*}difficult", "").strip().lower() in ("1", "true")
@@ -209,9 +202,7 @@ def _read_coco(path: Path) -> list[_Entry]:
         if not isinstance(content, dict):
             raise ValueError("expected an object with 'images' and 'annotations'")
         labels = {category["id"]: str(category["name"]) for category in content.get("categories", [])}
-        entries = {
-            image["id"]: _Entry(str(image["file_name"]), [], image["id"]) for image in content["images"]
-        }
+        entries = {image["id"]: _Entry(str(image["file_name"]), [], image["id"]) for image in content["images"]}
         if len(entries) < len(content["images"]):
             raise ValueError("two images have the same id")
         for item in content["annotations"]:
@@ -247,9 +238,7 @@ def _read_track(path: Path, names: Sequence[str]) -> list[_Entry]:
 def _read_track_line(line: str) -> list[_Object]:
     if "," in line and re.search(r"[;\t]|\d +\d", line):
         raise ValueError(f"{line!r} mixes commas with another separator. Write decimals with a point")
-    values = np.array(
-        [float(field.strip('"')) for field in re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; ") or "0")]
-    )
+    values = np.array([float(field.strip('"')) for field in re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; ") or "0")])
     if not values.any() or np.isnan(values).all():
         return []
     if len(values) == 4:

@@ -35,9 +35,7 @@ class Example:
         except UserError as error:
             raise UserError(f"{self.photo}: {error}") from error
         mask = read_mask(self.mask, self.shadow_value, self.ignore_value)
-        ignored = (
-            np.zeros_like(mask) if self.ignore_value is None else read_value(self.mask, self.ignore_value)
-        )
+        ignored = np.zeros_like(mask) if self.ignore_value is None else read_value(self.mask, self.ignore_value)
         orientation = exif_orientation(image)
         if orientation != 1 and self._drawn_as_stored(photo, mask, orientation):
             mask, ignored = _turn(mask, orientation), _turn(ignored, orientation)
@@ -87,11 +85,7 @@ def dataset_folders(dataset: str | Path) -> tuple[Path, Path]:
     nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
     raise UserError(
         f"{root}: expected one of images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "
-        + (
-            f"Did you mean {' or '.join(nested)}?"
-            if nested
-            else "Name the folders with --images and --masks."
-        )
+        + (f"Did you mean {' or '.join(nested)}?" if nested else "Name the folders with --images and --masks.")
     )
 
 
@@ -113,9 +107,7 @@ def open_dataset(
     examples = [Example(*pair, shadow_value, ignore_value) for pair in pairs if pair.first != pair.second]
     if problems:
         # Name the unreadable files in the same message.
-        raise_together(
-            problems + [found for found in thread_map(_inspect, examples) if isinstance(found, str)]
-        )
+        raise_together(problems + [found for found in thread_map(_inspect, examples) if isinstance(found, str)])
     return examples
 
 

@@ -16,21 +16,7 @@ PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
 MAX_PIXELS = 150_000_000
 IMAGE_SUFFIXES = frozenset(
-    [
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".jfif",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
+    [".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
 )
 # Listed although they cannot be read, so that they are reported rather than skipped in silence.
 _PHONE_SUFFIXES = frozenset([".heic", ".heif"])
@@ -92,9 +78,7 @@ def _as_rgb(pixels: Shaped[np.ndarray, "..."]) -> Photo:
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
-        raise UserError(
-            f"a photo has shape (height, width) or (height, width, 1, 3 or 4), not {pixels.shape}."
-        )
+        raise UserError(f"a photo has shape (height, width) or (height, width, 1, 3 or 4), not {pixels.shape}.")
     if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
         raise UserError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels.")
     if pixels.dtype != np.uint8:
@@ -134,8 +118,6 @@ def write_jpeg(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"], quali
 
 
 def _write_encoded(path: Path, suffix: str, pixels: UInt8[np.ndarray, "..."], *options: int) -> None:
-    _, encoded = cv2.imencode(
-        suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels, options
-    )
+    _, encoded = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels, options)
     with atomic_path(path) as partial:
         partial.write_bytes(encoded.tobytes())

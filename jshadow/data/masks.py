@@ -35,8 +35,7 @@ def read_mask(path: Path, shadow_value: str | None = None, ignore_value: str | N
         if image.mode.startswith(("P", "I")):
             classes = [str(index) for index in np.unique(np.asarray(image))[:_FEW_LEVELS]]
         raise UserError(
-            f"{path}: holds several classes (values {', '.join(classes)}). "
-            "Name the shadow's with --shadow-value."
+            f"{path}: holds several classes (values {', '.join(classes)}). Name the shadow's with --shadow-value."
         )
     return mask
 
@@ -117,9 +116,7 @@ def _classes(levels: UInt8[np.ndarray, "height width"]) -> tuple[list[str], int]
         middle = counts[_NEAR_BLACK:_NEAR_WHITE]
         peaks = np.convolve(middle, np.ones(5), "same")
         is_plateau = peaks.max() > max(middle.sum() / 2, levels.size / 200)
-        marked = np.array(
-            [_NEAR_BLACK + middle.argmax()] * int(is_plateau) + [255] * int(marked[-1] >= _NEAR_WHITE)
-        )
+        marked = np.array([_NEAR_BLACK + middle.argmax()] * int(is_plateau) + [255] * int(marked[-1] >= _NEAR_WHITE))
     elif len(marked) > 1 and marked[-1] >= _NEAR_BLACK:
         # Small numbers beside white are class 1 beside a void label, unless they are stray compression noise.
         fills = np.array([level for level in marked[:-1] if _fills_an_area(levels == level)], int)
@@ -130,17 +127,11 @@ def _classes(levels: UInt8[np.ndarray, "height width"]) -> tuple[list[str], int]
     return [str(level) for level in marked], THRESHOLD if is_white else int(marked[-1]) // 2
 
 
-def _colours(
-    pixels: UInt8[np.ndarray, "height width 3"], levels: UInt8[np.ndarray, "..."], mask: Mask
-) -> list[str]:
+def _colours(pixels: UInt8[np.ndarray, "height width 3"], levels: UInt8[np.ndarray, "..."], mask: Mask) -> list[str]:
     """One sample of each hue that is painted, since red and green can share a level."""
     hues = sum((pixels[..., channel] > levels // 2) * np.uint8(1 << channel) for channel in range(3)) * mask
     areas = (hues == hue for hue in np.flatnonzero(np.bincount(hues.ravel())) if hue)
-    return [
-        "#" + np.median(pixels[area], 0).astype(np.uint8).tobytes().hex()
-        for area in areas
-        if _fills_an_area(area)
-    ]
+    return ["#" + np.median(pixels[area], 0).astype(np.uint8).tobytes().hex() for area in areas if _fills_an_area(area)]
 
 
 def _fills_an_area(pixels: Shaped[np.ndarray, "height width"]) -> bool:

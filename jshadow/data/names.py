@@ -24,8 +24,6 @@ def read_names(path: Path, examples: Sequence[Example]) -> frozenset[str]:
         for file in (example.mask, example.photo)
     ] + [(example.name, example.name) for example in examples]
     names = {unicodedata.normalize("NFC", spelling): name for spelling, name in spellings}
-    wanted = [
-        line if line in names else line.strip() for line in lines if line.strip() not in ("", LIST_HEADER)
-    ]
+    wanted = [line if line in names else line.strip() for line in lines if line.strip() not in ("", LIST_HEADER)]
     raise_together([f"{path}: '{line}' is no photo of this dataset." for line in wanted if line not in names])
     return frozenset(names[line] for line in wanted)

@@ -19,9 +19,7 @@ class Pair(NamedTuple):
     second: Path
 
 
-def pair_folders(
-    first: Path, second: Path, second_kind: str, every_first: bool = True
-) -> tuple[list[Pair], list[str]]:
+def pair_folders(first: Path, second: Path, second_kind: str, every_first: bool = True) -> tuple[list[Pair], list[str]]:
     """Give each image in `first` its partner in `second`. Returns the pairs and the problems.
 
     Without `every_first`, it is the images in `second` that all need a partner.

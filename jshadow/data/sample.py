@@ -18,9 +18,7 @@ _SKYLIGHT = np.array([0.15, 0.19, 0.28])  # What reaches a shadow, as a share of
 def generate_scene(seed: int, shape: tuple[int, int] = (192, 256)) -> tuple[Photo, Mask, Mask]:
     """A photo, its true mask, and a lazy mask that tends to miss the smaller shadows."""
     random = np.random.default_rng(seed)
-    first, second = _GROUNDS[random.choice(len(_GROUNDS), 2, replace=False)] * random.uniform(
-        0.85, 1.15, (2, 3)
-    )
+    first, second = _GROUNDS[random.choice(len(_GROUNDS), 2, replace=False)] * random.uniform(0.85, 1.15, (2, 3))
     ground = np.where(_noise(random, shape, 3)[..., None] > 0, first, second)
     texture = np.exp(0.12 * _noise(random, shape, 20) + 0.12 * _noise(random, shape, 90))
 
@@ -35,29 +33,21 @@ def generate_scene(seed: int, shape: tuple[int, int] = (192, 256)) -> tuple[Phot
 
 
 def write_sample(
-    folder: Path,
-    count: int = 24,
-    seed: int = 0,
-    shape: tuple[int, int] = (192, 256),
-    photo_suffix: str = ".png",
+    folder: Path, count: int = 24, seed: int = 0, shape: tuple[int, int] = (192, 256), photo_suffix: str = ".png"
 ) -> None:
     """Write `images/`, `masks/` and `lazy_masks/` under `folder`."""
 
     def write(index: int) -> None:
         photo, truth, lazy = generate_scene(seed * 100_000 + index, shape)
         name = f"scene{index:03}"
-        (write_png if photo_suffix == ".png" else write_jpeg)(
-            folder / "images" / f"{name}{photo_suffix}", photo
-        )
+        (write_png if photo_suffix == ".png" else write_jpeg)(folder / "images" / f"{name}{photo_suffix}", photo)
         write_mask(folder / "masks" / f"{name}.png", truth)
         write_mask(folder / "lazy_masks" / f"{name}.png", lazy)
 
     list(thread_map(write, range(count)))
 
 
-def _noise(
-    random: np.random.Generator, shape: tuple[int, int], cells: int
-) -> Float[np.ndarray, "height width"]:
+def _noise(random: np.random.Generator, shape: tuple[int, int], cells: int) -> Float[np.ndarray, "height width"]:
     return cv2.resize(random.normal(size=(cells, cells)), shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 

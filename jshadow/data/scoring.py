@@ -33,9 +33,7 @@ def score_folders(
         height, width = prediction.shape
         if height != width and not same_aspect(prediction.shape, truth.shape):
             return f"{pair.second}: is {width}×{height}, another shape than {pair.first}."
-        return ScoredImage(
-            *pair, count_pixels(truth, resize(prediction, truth.shape)), prediction.shape != truth.shape
-        )
+        return ScoredImage(*pair, count_pixels(truth, resize(prediction, truth.shape)), prediction.shape != truth.shape)
 
     pairs, problems = pair_folders(truths, predictions, "prediction")
     results = list(track(thread_map(score, pairs), "Scoring", len(pairs)))

@@ -63,9 +63,7 @@ def _prepared(name: str) -> Any:
     except UserError:
         raise
     except tfds.core.DatasetNotFoundError as error:
-        raise UserError(
-            f"tfds:{name}: no such dataset. jshadow adds sbu and istd to those of TFDS."
-        ) from error
+        raise UserError(f"tfds:{name}: no such dataset. jshadow adds sbu and istd to those of TFDS.") from error
     except Exception as error:  # A builder can fail in any way: an archive, a download, a missing library.
         raise UserError(f"tfds:{name}: cannot be prepared ({error})") from error
     return builder

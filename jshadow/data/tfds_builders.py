@@ -81,9 +81,7 @@ class SbuShadow(_ShadowBuilder):
 
     ARCHIVE = "SBU-shadow"
     SPLITS: ClassVar = {"train": "SBU*Train*/ShadowImages", "test": "SBU*Test*/ShadowImages"}
-    MANUAL_DOWNLOAD_INSTRUCTIONS = (
-        "Download SBU-shadow.zip from the dataset's authors, and put it in this folder."
-    )
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Download SBU-shadow.zip from the dataset's authors, and put it in this folder."
 
 
 class Istd(_ShadowBuilder):

@@ -21,9 +21,7 @@ def is_video(path: Path) -> bool:
 def find_videos(folder: Path) -> list[Path]:
     """Every video below `folder` that is not hidden, sorted."""
     found = filter(is_video, folder.rglob("*"))
-    return sorted(
-        path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts)
-    )
+    return sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts))
 
 
 def read_frames(path: Path) -> Iterator[Photo]:
@@ -57,9 +55,7 @@ def video_writer(path: Path, rate: float) -> Iterator[Callable[[Photo], None]]:
             # The codec needs even sides, and OpenCV would cut the odd row off.
             frame = cv2.copyMakeBorder(frame, 0, len(frame) % 2, 0, frame.shape[1] % 2, cv2.BORDER_REPLICATE)
             if not count:
-                writer.open(
-                    str(partial.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), rate, frame.shape[1::-1]
-                )
+                writer.open(str(partial.absolute()), cv2.VideoWriter.fourcc(*"mp4v"), rate, frame.shape[1::-1])
             writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             count += 1
 

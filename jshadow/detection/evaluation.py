@@ -25,8 +25,4 @@ def score_detector(
 
     results = list(track(thread_map(score, examples, PHOTOS_AT_ONCE), "Scoring", len(examples)))
     raise_together([result for result in results if isinstance(result, str)])
-    return {
-        example: counts
-        for example, counts in zip(examples, results, strict=True)
-        if isinstance(counts, Counts)
-    }
+    return {example: counts for example, counts in zip(examples, results, strict=True) if isinstance(counts, Counts)}

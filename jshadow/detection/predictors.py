@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.images import Photo, fit_within, resize
 from jshadow.models import semantic
-from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.models.fcn import STRIDE, Fcn
 from jshadow.models.fusion import fuse
 from jshadow.models.patch_cnn import PatchCnn
@@ -33,9 +33,7 @@ class Predictor(Protocol):
 
 def at_working_size(photo: Photo, size: int) -> Photo:
     """The longer side near `size`, and both multiples of 32: hundreds of sizes share a dozen programs."""
-    return resize(
-        photo, tuple(max(1, round(side / STRIDE)) * STRIDE for side in fit_within(photo.shape, size))
-    )
+    return resize(photo, tuple(max(1, round(side / STRIDE)) * STRIDE for side in fit_within(photo.shape, size)))
 
 
 class SemanticPredictor:

@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped
 
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.lssvm.kernels import chi2_distances
 from jshadow.lssvm.linalg import as_float
 from jshadow.lssvm.loo import system_matrix
 from jshadow.lssvm.search import PATIENCE, flip_budgets, search
 from jshadow.lssvm.selection import Grid, select_system
-from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.parallel import thread_map
 
 Distance = Callable[[Array], Array]
@@ -71,7 +71,8 @@ def stream_clusters(
 ) -> Iterator[tuple[int, ClusterRecovery]]:
     """`recover_cluster` for clusters of unequal size, vmapped over each bucket of like sizes.
 
-    Batches go to whichever local device is free. A batch's matrices take at most `memory_budget` bytes: by default 5 GiB, or most of a GPU's memory.
+    Batches go to whichever local device is free. A batch's matrices take at most `memory_budget` bytes:
+    by default 5 GiB, or most of a GPU's memory.
     Yields each cluster's index and result, in NumPy arrays, as its batch finishes.
     """
     if not 0 <= alpha <= 1 or not 0 <= beta <= 1:
@@ -79,9 +80,7 @@ def stream_clusters(
     sizes = [np.shape(cluster)[0] for cluster in labels]
     for name, clusters in (("features", features), ("weights", weights), ("frozen", frozen)):
         if clusters is not None and [np.shape(cluster)[0] for cluster in clusters] != sizes:
-            raise ValueError(
-                f"`{name}` and `labels` must hold the same number of clusters and of points in each."
-            )
+            raise ValueError(f"`{name}` and `labels` must hold the same number of clusters and of points in each.")
     if not sizes:
         return
     itemsize = max(as_float(np.asarray(cluster)[:0]).dtype.itemsize for cluster in features)
@@ -161,20 +160,13 @@ def _plan_batches(sizes: Sequence[int], itemsize: int, bins: int, budget: int) -
     return batches
 
 
-def stack_padded(
-    clusters: Sequence[ArrayLike], members: list[int], size: int
-) -> Shaped[np.ndarray, "batch size ..."]:
+def stack_padded(clusters: Sequence[ArrayLike], members: list[int], size: int) -> Shaped[np.ndarray, "batch size ..."]:
     arrays = [np.asarray(clusters[index]) for index in members]
-    return np.stack(
-        [np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
-    )
+    return np.stack([np.pad(array, [(0, size - len(array))] + [(0, 0)] * (array.ndim - 1)) for array in arrays])
 
 
 def scaled_distances(
-    features: Shaped[ArrayLike, "n d"],
-    valid: Shaped[ArrayLike, " n"] | None,
-    scales: Grid,
-    distance: Distance,
+    features: Shaped[ArrayLike, "n d"], valid: Shaped[ArrayLike, " n"] | None, scales: Grid, distance: Distance
 ) -> tuple[Float[Array, "n n"], Float[Array, "..."]]:
     """A cluster's distances, and each scale as a γ: over their mean, so that one grid suits any features."""
     real = jnp.ones(len(jnp.asarray(features)), bool) if valid is None else jnp.asarray(valid, bool)
@@ -206,9 +198,7 @@ _solve_one = jax.jit(_solve, static_argnames="distance")
 
 @partial(jax.jit, static_argnames="distance", compiler_options=WIDE_VECTORS)
 def _solve_batch(
-    columns: list[Shaped[ArrayLike, "batch n ..."] | None],
-    shared: tuple[Array, Grid, Grid],
-    distance: Distance,
+    columns: list[Shaped[ArrayLike, "batch n ..."] | None], shared: tuple[Array, Grid, Grid], distance: Distance
 ) -> ClusterRecovery:
     def solve(columns: list) -> ClusterRecovery:
         return _solve(*columns, *shared, distance)  # type: ignore[call-arg]

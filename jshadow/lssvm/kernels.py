@@ -11,9 +11,7 @@ _BINS_AT_ONCE = 16  # Summed in registers before a pass over the n × m totals.
 
 
 @jax.jit
-def chi2_distances(
-    x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None
-) -> Float[Array, "n m"]:
+def chi2_distances(x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None) -> Float[Array, "n m"]:
     """Σₖ (xₖ − yₖ)² / (xₖ + yₖ) for each pair of histograms. A histogram with a negative bin gives NaN."""
     x = as_float(x)
     if y is not None:
@@ -39,9 +37,7 @@ def chi2_kernel(
 
 
 @jax.jit
-def squared_distances(
-    x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None
-) -> Float[Array, "n m"]:
+def squared_distances(x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None) -> Float[Array, "n m"]:
     """‖x − y‖² for each pair."""
     x = as_float(x)
     centre = x.mean(axis=0)  # Far from the origin, the expansion below would cancel.
@@ -58,9 +54,7 @@ def rbf_kernel(
 
 
 @jax.jit
-def linear_kernel(
-    x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None
-) -> Float[Array, "n m"]:
+def linear_kernel(x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | None = None) -> Float[Array, "n m"]:
     """xᵀy."""
     return matmul(as_float(x), as_float(x if y is None else y).T)
 

@@ -134,9 +134,7 @@ def _invert_corner(matrix: Float[Array, "b b"]) -> Float[Array, "b b"]:
     def eliminate(work: Array, start: Array) -> tuple[Array, Array]:
         rows = lax.dynamic_slice_in_dim(work, start, tile)
         corner = _invert_tile(lax.dynamic_slice_in_dim(rows, start, tile, axis=1))
-        rows = matmul(
-            corner, lax.dynamic_update_slice_in_dim(rows, jnp.eye(tile, dtype=work.dtype), start, 1)
-        )
+        rows = matmul(corner, lax.dynamic_update_slice_in_dim(rows, jnp.eye(tile, dtype=work.dtype), start, 1))
         later = index >= start + tile
         work = jnp.where((index >= start) & ~later, 0, work) - matmul(jnp.where(later, rows, 0).T, rows)
         return work, jnp.where(later, 0, rows)

@@ -23,9 +23,7 @@ class Centred(NamedTuple):
 
 @jax.jit
 def moments(
-    features: Shaped[ArrayLike, "n d"],
-    labels: Shaped[ArrayLike, " n"],
-    weights: Shaped[ArrayLike, " n"] | None = None,
+    features: Shaped[ArrayLike, "n d"], labels: Shaped[ArrayLike, " n"], weights: Shaped[ArrayLike, " n"] | None = None
 ) -> Moments:
     features = as_float(features)
     labels, ones, weights = (

@@ -59,9 +59,7 @@ def recover_labels(
     """
     matrix, labels = as_float(matrix), jnp.asarray(labels)
     if labels.ndim != 1 or matrix.shape != 2 * labels.shape or not labels.size:
-        raise ValueError(
-            f"Expected an n × n matrix and n labels, not shapes {matrix.shape} and {labels.shape}."
-        )
+        raise ValueError(f"Expected an n × n matrix and n labels, not shapes {matrix.shape} and {labels.shape}.")
     result = search(matrix, labels, flip_budgets(alpha, beta, len(labels)), valid, frozen, patience)
     if not isinstance(result.ok, jax.core.Tracer) and not result.ok:
         raise ValueError(
@@ -111,16 +109,12 @@ def search(
         return jnp.sum(errors**2), matmul(errors, matrix)
 
     initial, slope = measure(jnp.zeros_like(valid))
-    flipped = _walk(
-        matrix, curvature, slope, positive, movable & ok, spare, jnp.where(ok & spare.any(), patience, 0)
-    )
+    flipped = _walk(matrix, curvature, slope, positive, movable & ok, spare, jnp.where(ok & spare.any(), patience, 0))
     objective, slope = measure(flipped)
     # The walk's running sums drift, so the objective itself has the last word.
     improved = ok & (objective < initial)
     flipped &= improved
-    spent = jnp.where(
-        positive, (flipped & positive).sum() == spare[1], (flipped & ~positive).sum() == spare[0]
-    )
+    spent = jnp.where(positive, (flipped & positive).sum() == spare[1], (flipped & ~positive).sum() == spare[0])
     return Recovery(
         labels=jnp.where(flipped, ~positive, labels).astype(labels.dtype),
         objective=jnp.where(improved, objective, initial),
@@ -130,9 +124,7 @@ def search(
     )
 
 
-def _changes(
-    labels: Bool[Array, " n"], slope: Float[Array, " n"], curvature: Float[Array, " n"]
-) -> Float[Array, " n"]:
+def _changes(labels: Bool[Array, " n"], slope: Float[Array, " n"], curvature: Float[Array, " n"]) -> Float[Array, " n"]:
     """What flipping each label by d = ±1 adds to ‖A y‖²: 2 d (AᵀA y)ᵢ + (AᵀA)ᵢᵢ."""
     return jnp.where(labels, -2 * slope, 2 * slope) + curvature
 
@@ -195,13 +187,8 @@ def _walk(
         walk, quadratic, computed = state
         changes, is_open = options(walk)
         promise = jnp.where(is_open, -changes, jnp.finfo(changes.dtype).min)
-        _, rows = lax.top_k(
-            jnp.where(movable & ~computed, promise, -jnp.inf), min(_ROWS_AT_ONCE, len(matrix))
-        )
-        quadratic, computed = (
-            quadratic.at[rows].set(matmul(matrix[:, rows].T, matrix)),
-            computed.at[rows].set(True),
-        )
+        _, rows = lax.top_k(jnp.where(movable & ~computed, promise, -jnp.inf), min(_ROWS_AT_ONCE, len(matrix)))
+        quadratic, computed = (quadratic.at[rows].set(matmul(matrix[:, rows].T, matrix)), computed.at[rows].set(True))
         walk = lax.while_loop(
             lambda walk: is_hopeful(walk) & ~walk.blocked,
             lambda walk: flip(walk, quadratic, computed),

@@ -46,9 +46,7 @@ def select_system(
 ) -> tuple[Selection, System]:
     """Also returns the winner's factorisation, so that it need not be repeated."""
     distances = as_float(distances)
-    grid = jnp.meshgrid(
-        *(jnp.asarray(axis, distances.dtype).ravel() for axis in (gammas, regs)), indexing="ij"
-    )
+    grid = jnp.meshgrid(*(jnp.asarray(axis, distances.dtype).ravel() for axis in (gammas, regs)), indexing="ij")
 
     def attempt(gamma: Array, reg: Array) -> tuple[Array, Array, System]:
         return gamma, reg, factorise(exponential_kernel(distances, gamma), reg, weights, valid)
@@ -60,9 +58,7 @@ def select_system(
     def keep_better(best: tuple[Array, tuple], setting: list[Array]) -> tuple[tuple[Array, tuple], Array]:
         candidate = attempt(*setting)
         loss = loss_of(candidate[2])
-        return jax.tree.map(
-            lambda new, old: jnp.where(loss < best[0], new, old), (loss, candidate), best
-        ), loss
+        return jax.tree.map(lambda new, old: jnp.where(loss < best[0], new, old), (loss, candidate), best), loss
 
     if grid[0].size == 1:  # Nothing to compare. If the loss goes unused, it is not even compiled.
         gamma, reg, system = attempt(grid[0][0, 0], grid[1][0, 0])

@@ -17,7 +17,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Real, UInt8
 
-from jshadow.models.cpu import WIDE_VECTORS
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.models.layers import multiply
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
@@ -157,8 +157,7 @@ class Dinov2(nnx.Module):
         # OpenCV's bicubic kernel is PyTorch's (a = −0.75); jax.image's is not.
         identity = np.eye(PRETRAINED_GRID, dtype=np.float32)
         down, across = (
-            cv2.resize(identity, (PRETRAINED_GRID, count), interpolation=cv2.INTER_CUBIC)
-            for count in (rows, columns)
+            cv2.resize(identity, (PRETRAINED_GRID, count), interpolation=cv2.INTER_CUBIC) for count in (rows, columns)
         )
         resized = jnp.einsum("ry,cx,yxf->rcf", down, across, self.positions[...], precision="highest")
         return resized.reshape(rows * columns, -1)
@@ -166,10 +165,7 @@ class Dinov2(nnx.Module):
 
 def weight_shapes(width: int = WIDTH, depth: int = DEPTH) -> Shapes:
     """What `Dinov2` reads. `Dinov2(random_weights(weight_shapes()))` needs no download."""
-    layers: Shapes = {
-        "embeddings.patch_embeddings.projection": (width, 3, PATCH, PATCH),
-        "layernorm": (width,),
-    }
+    layers: Shapes = {"embeddings.patch_embeddings.projection": (width, 3, PATCH, PATCH), "layernorm": (width,)}
     shapes: Shapes = {
         "embeddings.cls_token": (1, 1, width),
         "embeddings.position_embeddings": (1, PRETRAINED_GRID**2 + 1, width),

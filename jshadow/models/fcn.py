@@ -22,9 +22,7 @@ class Fcn(nnx.Module):
     """All zeros, until `initialise` gives it VGG's weights or trained ones are loaded."""
 
     def __init__(self, dtype: DTypeLike) -> None:
-        self.vgg = nnx.List(
-            [Conv(inputs, outputs, side, dtype) for _, (outputs, inputs, side, _) in _layers()]
-        )
+        self.vgg = nnx.List([Conv(inputs, outputs, side, dtype) for _, (outputs, inputs, side, _) in _layers()])
         self.scores = nnx.List([Conv(multiple * WIDTH, 1, 1, dtype) for multiple in (4, 8, 64)])
 
     def initialise(self, weights: Weights) -> None:
@@ -32,9 +30,7 @@ class Fcn(nnx.Module):
             layer.kernel.set_value(np.ascontiguousarray(weights[f"{name}.weight"].transpose(2, 1, 3, 0)))
             layer.bias.set_value(weights[f"{name}.bias"])
 
-    def features(
-        self, photos: UInt8[Array, "batch height width 3"], key: Array | None = None
-    ) -> list[Planes]:
+    def features(self, photos: UInt8[Array, "batch height width 3"], key: Array | None = None) -> list[Planes]:
         """pool3, pool4 and fc7, at strides 8, 16 and 32. With a key, half of fc6 and fc7 drop out."""
         planes, layers, pooled = normalise(photos), iter(self.vgg), []
         for stage in _STAGES:

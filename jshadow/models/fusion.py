@@ -31,9 +31,7 @@ def fuse(
         raise ValueError(f"a photo of {height}×{width} holds no {SIDE}×{SIDE} patch")
     tiles_down, tiles_across = math.ceil(rows / tile), math.ceil(columns / tile)
     tile_rows, tile_columns = math.ceil(rows / tiles_down), math.ceil(columns / tiles_across)
-    padded = jnp.pad(
-        photo, [(0, tiles_down * tile_rows - rows), (0, tiles_across * tile_columns - columns), (0, 0)]
-    )
+    padded = jnp.pad(photo, [(0, tiles_down * tile_rows - rows), (0, tiles_across * tile_columns - columns), (0, 0)])
     extent = (tile_rows + SIDE - 1, tile_columns + SIDE - 1)
 
     def add_tile(index: Array, total: Array) -> Array:

@@ -18,9 +18,7 @@ Kernel = Float[Array, "kernel_rows inputs kernel_columns outputs"]
 
 def _product(left: Array, right: Array, dtype: DTypeLike) -> Array:
     # Summing in float32 is more exact and, on a CPU, is what selects the bfloat16 instructions.
-    return jnp.matmul(
-        left.astype(dtype), right.astype(dtype), precision="highest", preferred_element_type=jnp.float32
-    )
+    return jnp.matmul(left.astype(dtype), right.astype(dtype), precision="highest", preferred_element_type=jnp.float32)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -43,9 +41,7 @@ def _multiply_backward(dtype: DTypeLike, operands: tuple[Array, Array], slope: A
     if left.shape[-1] <= slope.shape[-1]:
         right_slope = _product(optimization_barrier(left.astype(dtype).mT), slope, dtype)
     else:
-        right_slope = optimization_barrier(
-            _product(optimization_barrier(slope.astype(dtype).mT), left, dtype)
-        ).mT
+        right_slope = optimization_barrier(_product(optimization_barrier(slope.astype(dtype).mT), left, dtype)).mT
     return left_slope, right_slope.reshape(right.shape).astype(right.dtype)
 
 

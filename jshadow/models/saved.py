@@ -36,16 +36,12 @@ class SavedModel:
         """A run in any state; see `is_finished`."""
         path = folder / CONFIG
         if not path.is_file():
-            raise UserError(
-                f"{folder}: not a trained model (no {CONFIG}). Give the --out folder of train.py."
-            )
+            raise UserError(f"{folder}: not a trained model (no {CONFIG}). Give the --out folder of train.py.")
         config = _read_json(path)
         if not isinstance(config, dict) or "format" not in config:
             raise UserError(f"{path}: not the configuration of a jshadow model.")
         if config["format"] != FORMAT:
-            raise UserError(
-                f"{path}: has format {config['format']}, and this jshadow reads {FORMAT}. Upgrade."
-            )
+            raise UserError(f"{path}: has format {config['format']}, and this jshadow reads {FORMAT}. Upgrade.")
         if config.get("model") not in tuple(STAGES) or not isinstance(config.get("size"), int):
             raise UserError(f"{path}: damaged (no valid model and size).")
         return cls(folder, config)

@@ -121,16 +121,12 @@ def _round(
     def fit(position: Int[Array, "2"]) -> tuple[Float[Array, ""], WeakClassifiers, Float[Array, " samples"]]:
         roots, scales = _descriptor(samples, position)
         directions = [whitening[c] @ (root @ (scales[c] * contrast)) for c, root in enumerate(roots)]
-        projections = kinds @ (
-            jnp.stack([d @ root for d, root in zip(directions, roots, strict=True)]) * scales
-        )
+        projections = kinds @ (jnp.stack([d @ root for d, root in zip(directions, roots, strict=True)]) * scales)
         means = projections @ weights
         gains = LEVELS / 2 / _SPREAD * jax.lax.rsqrt((projections - means[:, None]) ** 2 @ weights + 1e-12)
         offsets = LEVELS / 2 - gains * means
         levels = level(gains[:, None] * projections + offsets[:, None])
-        losses, confidences = jax.vmap(_half_log_odds, (0, None, None, None))(
-            levels, is_object, fitted, weights
-        )
+        losses, confidences = jax.vmap(_half_log_odds, (0, None, None, None))(levels, is_object, fitted, weights)
         kind = losses.argmin()
         direction = gains[kind] * kinds[kind][:, None] * jnp.stack(directions)
         weak = WeakClassifiers(position, direction, offsets[kind], _LEARNING_RATE * confidences[kind])

@@ -54,9 +54,7 @@ def build_cascade(weak: WeakClassifiers, rejection: float) -> Cascade:
 
 
 @jax.jit
-def score_windows(
-    hog: DenseHog, wanted: Bool[Array, "rows columns"], cascade: Cascade
-) -> Float[Array, "rows columns"]:
+def score_windows(hog: DenseHog, wanted: Bool[Array, "rows columns"], cascade: Cascade) -> Float[Array, "rows columns"]:
     """H(x) of the window that starts at each `wanted` cell, which must fit; −∞ elsewhere and if rejected."""
     rows, columns = wanted.shape
     windows = rows * columns
@@ -84,9 +82,7 @@ def score_windows(
         def advance(progress: _Progress) -> _Progress:
             step = progress.step
             projections = progress.projections + project(step, shortlist)
-            scores = progress.scores + _take(
-                cascade.confidences[step], level(projections + cascade.offsets[step])
-            )
+            scores = progress.scores + _take(cascade.confidences[step], level(projections + cascade.offsets[step]))
             scores = jnp.where(scores < cascade.rejection, -jnp.inf, scores)
             return _Progress(step + 1, scores, jnp.where(cascade.answers[step], 0, projections))
 

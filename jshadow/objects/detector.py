@@ -53,9 +53,7 @@ class Detector:
     def kind_counts(self) -> dict[str, int]:
         """How many features are G-HOG, RGB-HOG and II-HOG."""
         kinds = KINDS[self.representation]
-        return {
-            kind: int(self.weak.weights[:, list(used)].any(axis=(1, 2)).sum()) for kind, used in kinds.items()
-        }
+        return {kind: int(self.weak.weights[:, list(used)].any(axis=(1, 2)).sum()) for kind, used in kinds.items()}
 
     def size_prior(self, heights: Float[np.ndarray, " boxes"]) -> Float[np.ndarray, " boxes"]:
         """Added to H(x): near 0 for heights like those in training, down to −9.2 for any other."""
@@ -114,13 +112,7 @@ def _check(detector: Detector) -> None:
     columns, rows = detector.window.cells
     count, channels = detector.features, kind_channels(detector.representation).shape[1]
     arrays = (*detector.weak, detector.refinement)
-    shapes = [
-        (count, 2),
-        (count, channels, LENGTH),
-        (count,),
-        (count, LEVELS),
-        (rows * columns * BINS + 1, 4),
-    ]
+    shapes = [(count, 2), (count, channels, LENGTH), (count,), (count, LEVELS), (rows * columns * BINS + 1, 4)]
     if not count or [array.shape for array in arrays] != shapes or max(rows, columns) > CANVAS:
         raise ValueError("its arrays have the wrong shapes")
     positions, heights = np.asarray(detector.weak.positions), detector.heights

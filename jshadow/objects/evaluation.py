@@ -25,9 +25,7 @@ class Evaluation(NamedTuple):
     precision: Float[np.ndarray, " points"]
 
 
-def match(
-    detections: Detections, truth: FrameBoxes
-) -> tuple[Float[np.ndarray, " n"], Bool[np.ndarray, " n"]]:
+def match(detections: Detections, truth: FrameBoxes) -> tuple[Float[np.ndarray, " n"], Bool[np.ndarray, " n"]]:
     """Scores, best first, and which detections are right.
 
     Each takes the free object that it overlaps most. One that takes none, and lies mostly in an ignored
@@ -57,8 +55,6 @@ def evaluate_detections(detections: Iterable[Detections], truth: Iterable[FrameB
     recall, precision = 100 * hits / objects, 100 * hits / accepted
     # Recall equals precision where there are as many detections as objects. With fewer, it stays below.
     eer = np.interp(objects, np.append(0, accepted), np.append(0, recall))
-    threshold = (
-        float(-negated[min(int(accepted.searchsorted(objects)), len(ties) - 1)]) if len(ties) else None
-    )
+    threshold = float(-negated[min(int(accepted.searchsorted(objects)), len(ties) - 1)]) if len(ties) else None
     average_precision = np.diff(recall, prepend=0) @ precision / 100
     return Evaluation(float(eer), threshold, float(average_precision), objects, -negated, recall, precision)

@@ -62,7 +62,5 @@ def _along(image: Image, direction: Float[Array, "3"]) -> Float[Array, " *pixels
         return jnp.log(jnp.maximum(values, _DARKEST_LIGHT))
 
     # A direction in the plane sums to zero, so Eq. 1's geometric mean cancels.
-    red, green, blue = (
-        direction[k] * log_light(values) for k, values in enumerate(jnp.unstack(image, axis=-1))
-    )
+    red, green, blue = (direction[k] * log_light(values) for k, values in enumerate(jnp.unstack(image, axis=-1)))
     return red + green + blue

@@ -42,7 +42,5 @@ def draw_detections(frame: Photo, detections: Detections) -> Photo:
     for box, score in zip(detections.boxes.round().astype(int).tolist(), detections.scores, strict=True):
         cv2.rectangle(drawn, box[:2], box[2:], _CYAN, width + 1)
         corner = box[0] + 4 * width, box[1] + 14 * width
-        cv2.putText(
-            drawn, f"{score:.1f}", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4 * width, _CYAN, width, cv2.LINE_AA
-        )
+        cv2.putText(drawn, f"{score:.1f}", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.4 * width, _CYAN, width, cv2.LINE_AA)
     return drawn

@@ -17,11 +17,7 @@ def plot_entropy(path: Path, estimate: AngleEstimate) -> None:
         axes.axvspan(*DAYLIGHT_RANGE, color="gold", alpha=0.2, label="plausible in daylight")
         axes.plot(ANGLES, estimate.entropies)
         axes.axvline(estimate.angle, color="black", linestyle="--", label=f"θ = {estimate.angle:g}°")
-        axes.set(
-            xlabel="angle (degrees)",
-            ylabel=f"entropy (bits), mean of {estimate.photos} photo(s)",
-            xlim=(0, 180),
-        )
+        axes.set(xlabel="angle (degrees)", ylabel=f"entropy (bits), mean of {estimate.photos} photo(s)", xlim=(0, 180))
 
 
 def plot_recall_precision(path: Path, curves: Mapping[str, Evaluation]) -> None:

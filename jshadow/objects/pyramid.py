@@ -103,9 +103,7 @@ class Placed(NamedTuple):
     row: int
 
 
-def scan_scales(
-    size: Sequence[int], window: Window, min_height: float, max_height: float = np.inf
-) -> list[float]:
+def scan_scales(size: Sequence[int], window: Window, min_height: float, max_height: float = np.inf) -> list[float]:
     """The scales at which objects of these heights fill the window, while it fits a frame of `size`."""
     scales: list[float] = []
     while True:

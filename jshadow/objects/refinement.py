@@ -11,9 +11,7 @@ _RIDGE = 3.0  # In units of the features' mean sum of squares.
 Roots = Float[np.ndarray, "windows rows columns 8"]  # Of the first channel.
 
 
-def fit_refinement(
-    roots: Roots, corrections: Float[np.ndarray, "windows 4"]
-) -> Float[np.ndarray, "inputs 4"]:
+def fit_refinement(roots: Roots, corrections: Float[np.ndarray, "windows 4"]) -> Float[np.ndarray, "inputs 4"]:
     """Ridge regression to the shift (x, y), in box sizes, and the log change of (width, height).
 
     The last row is the intercept.

@@ -12,14 +12,7 @@ from jshadow.data.boxes import Boxes, FrameBoxes
 from jshadow.data.images import Photo
 from jshadow.errors import UserError
 from jshadow.objects.detector import Detector
-from jshadow.objects.overlap import (
-    Detections,
-    box_centres,
-    box_sizes,
-    boxes_around,
-    overlap_ratio,
-    share_inside,
-)
+from jshadow.objects.overlap import Detections, box_centres, box_sizes, boxes_around, overlap_ratio, share_inside
 from jshadow.objects.pyramid import Octaves, Window
 from jshadow.objects.scanning import scan
 from jshadow.parallel import Tracker, untracked

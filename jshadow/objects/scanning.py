@@ -106,20 +106,14 @@ def _scan_canvas(
         tile_at[row:, column:][: tile.rows - window_rows + 1, : tile.columns - window_columns + 1] = index
 
     scores, roots = jax.device_get(
-        _score_canvas(
-            pixels, tile_at >= 0, detector.cascade, detector.angle, detector.representation, detector.signed
-        )
+        _score_canvas(pixels, tile_at >= 0, detector.cascade, detector.angle, detector.representation, detector.signed)
     )
-    rows, columns = np.nonzero(
-        np.isfinite(scores) & (scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8)))
-    )
+    rows, columns = np.nonzero(np.isfinite(scores) & (scores >= cv2.dilate(scores, np.ones((3, 3), np.uint8))))
 
     tiles = tile_at[rows, columns]
     scales = np.array([tile.scale for tile, _, _ in canvas])[tiles, None]
     origins = np.array([tile.to_frame(-np.array([column, row])) for tile, column, row in canvas])[tiles]
-    centres = (
-        origins + CELL * np.column_stack([columns + window_columns / 2, rows + window_rows / 2]) / scales
-    )
+    centres = origins + CELL * np.column_stack([columns + window_columns / 2, rows + window_rows / 2]) / scales
     sizes = np.array(detector.window) / scales
     windows = sliding_window_view(roots, (window_rows, window_columns), axis=(0, 1))
     boxes = refine(detector.refinement, np.moveaxis(windows, 2, -1)[rows, columns], centres, sizes)

@@ -52,11 +52,7 @@ class Settings:
             raise UserError(f"the representation is one of {', '.join(KINDS)}, not {self.representation!r}.")
         if self.angle is not None and not np.isfinite(self.angle):
             raise UserError(f"the angle must be a number of degrees, not {self.angle}.")
-        for name, low, high in (
-            ("features", 1, MAX_FEATURES),
-            ("samples", 10, MAX_SAMPLES),
-            ("shadow_share", 0, 1),
-        ):
+        for name, low, high in (("features", 1, MAX_FEATURES), ("samples", 10, MAX_SAMPLES), ("shadow_share", 0, 1)):
             if not low <= getattr(self, name) <= high:
                 raise UserError(f"{name} must be from {low} to {high}, not {getattr(self, name)}.")
 
@@ -76,9 +72,7 @@ def train_detector(
     kinds = kind_channels(settings.representation)
 
     objects, _ = sampler.objects(settings.samples, _JITTER)
-    pixels, owners = map(
-        np.concatenate, zip(objects, sampler.random_background(2 * settings.samples), strict=True)
-    )
+    pixels, owners = map(np.concatenate, zip(objects, sampler.random_background(2 * settings.samples), strict=True))
     is_object = np.arange(len(pixels)) < settings.samples
     no_refinement = np.zeros((np.prod(window.cells) * BINS + 1, 4), np.float32)
 
@@ -107,17 +101,12 @@ def train_detector(
 
 
 def describe(
-    crops: UInt8[np.ndarray, "samples height width 3"],
-    representation: Representation,
-    angle: float,
-    signed: bool,
+    crops: UInt8[np.ndarray, "samples height width 3"], representation: Representation, angle: float, signed: bool
 ) -> DenseHog:
     """The crops' descriptors with the samples last, in chunks of one size."""
 
     def chunk(start: int) -> list[np.ndarray]:
-        hog = dense_hog(
-            crops.take(range(start, start + _CHUNK), 0, mode="clip"), representation, angle, signed
-        )
+        hog = dense_hog(crops.take(range(start, start + _CHUNK), 0, mode="clip"), representation, angle, signed)
         return [np.moveaxis(np.asarray(part)[: len(crops) - start], 0, -1).copy() for part in hog]
 
     chunks = thread_map(chunk, range(0, len(crops), _CHUNK))
@@ -164,9 +153,7 @@ def _load(
     if settings.angle is not None or "intrinsic" not in KINDS[settings.representation]:
         return octaves, float(settings.angle or 0)
     try:
-        return octaves, estimate_angle(
-            frame.largest for frame in octaves[:: -(-count // _ANGLE_FRAMES)]
-        ).angle
+        return octaves, estimate_angle(frame.largest for frame in octaves[:: -(-count // _ANGLE_FRAMES)]).angle
     except NoColourError:
         if settings.representation == "intrinsic":
             raise

@@ -48,9 +48,7 @@ def leave_scenes_out(
 
     groups = [np.flatnonzero(scenes == scene) for scene in np.unique(scenes)]
     scores = [
-        score
-        for group in track(thread_map(predict, groups), "Leaving photos out", len(groups))
-        for score in group
+        score for group in track(thread_map(predict, groups), "Leaving photos out", len(groups)) for score in group
     ]
     ordered = np.stack(scores)[np.argsort(np.concatenate(groups))]
     if not np.isfinite(ordered).all():

@@ -43,9 +43,7 @@ def share_out(items: Sequence[int]) -> tuple[list[int], list[int]]:
 
 
 class Collection:
-    def __init__(
-        self, examples: Sequence[Example], trusted: Sequence[bool], store: Store, track: Tracker
-    ) -> None:
+    def __init__(self, examples: Sequence[Example], trusted: Sequence[bool], store: Store, track: Tracker) -> None:
         self.examples, self.trusted, self.store, self.track = examples, trusted, store, track
         self.photo_keys = list(thread_map(lambda example: file_digest(example.photo), examples))
         self.pair_keys = [

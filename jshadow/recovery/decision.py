@@ -53,16 +53,12 @@ def margin_maps(
     return jnp.stack(jax.vmap(lambda margin: guided_coefficients(grey, margin, 1, 1e-4))(margins), axis=1)
 
 
-def confidence(
-    maps: Float[np.ndarray, "2 2 rows columns"], annotated: Annotated
-) -> UInt8[np.ndarray, "height width"]:
+def confidence(maps: Float[np.ndarray, "2 2 rows columns"], annotated: Annotated) -> UInt8[np.ndarray, "height width"]:
     """At the photo's own size and edges: 0 to leave a pixel alone, and up to 255 for a flip."""
     photo, mask, ignored, _ = annotated
     grey = rgb_to_grey(photo * np.float32(1 / 255))  # type: ignore[arg-type]
     add, remove = (restore(slope, mask.shape) * grey + restore(offset, mask.shape) for slope, offset in maps)
-    return (
-        np.ceil(np.where(mask, remove, add) * _LEVELS_A_LOGIT).clip(0, LEVELS - 1).astype(np.uint8) * ~ignored
-    )
+    return np.ceil(np.where(mask, remove, add) * _LEVELS_A_LOGIT).clip(0, LEVELS - 1).astype(np.uint8) * ~ignored
 
 
 def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> int:

@@ -18,9 +18,7 @@ def signature(photo: Arrays, width: int) -> Float[np.ndarray, " width"]:
     return mean / (np.linalg.norm(mean) + 1e-12)
 
 
-def scene_groups(
-    signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str]
-) -> Int[np.ndarray, " n"]:
+def scene_groups(signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str]) -> Int[np.ndarray, " n"]:
     """A group number for each photo: that of its group's first photo."""
     groups = np.arange(len(signatures))
     for start in range(0, len(signatures), _ROWS_AT_ONCE):

@@ -45,9 +45,7 @@ class Embeddings:
             photo = read_photo(self.photos.examples[index].photo)
             is_tall = photo.shape[0] > photo.shape[1]  # The backbone must see it upright, not transposed.
             upright = resize(photo, tuple(PATCH * side for side in (_GRID[::-1] if is_tall else _GRID)))
-            patches, scales = jax.device_get(
-                _quantise(patch_features(self._load(), upright[None], LAYERS)[0])
-            )
+            patches, scales = jax.device_get(_quantise(patch_features(self._load(), upright[None], LAYERS)[0]))
             regions, lab = segment(self.canvas.place(photo), self.canvas, self.count)
             return {
                 "regions": regions,
@@ -108,7 +106,5 @@ def _at_regions(
     last = jnp.array(patches.shape[:2]) - 1
     places = jnp.clip(positions * (last + 1) - 0.5, 0, last - 1e-3)
     (row, column), (down, across) = places.astype(int).T, (places % 1).T[..., None]
-    top, bottom = (
-        (1 - across) * patches[r, column] + across * patches[r, column + 1] for r in (row, row + 1)
-    )
+    top, bottom = ((1 - across) * patches[r, column] + across * patches[r, column + 1] for r in (row, row + 1))
     return jnp.concatenate([contrasts, ((1 - down) * top + down * bottom) * scales], axis=1)

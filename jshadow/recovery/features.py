@@ -51,21 +51,15 @@ class RegionFeatures:
 
     def _segmented(self, index: int, placed: np.ndarray | None = None) -> Arrays:
         def compute() -> Arrays:
-            pixels = (
-                self.canvas.place(read_photo(self.photos.examples[index].photo)) if placed is None else placed
-            )
+            pixels = self.canvas.place(read_photo(self.photos.examples[index].photo)) if placed is None else placed
             regions, lab = segment(pixels, self.canvas, self.superpixels)
             colours = region_histograms(regions, int(regions.max()) + 1, colour_bins(lab), COLOUR_BINS)
             return {"regions": regions, "colours": colours.astype(np.float16)}
 
-        return self.photos.store.fetch(
-            "regions", digest(self.photos.photo_keys[index], self.superpixels), compute
-        )
+        return self.photos.store.fetch("regions", digest(self.photos.photo_keys[index], self.superpixels), compute)
 
     def _learn_dictionaries(self) -> Arrays:
-        chosen = set(
-            np.random.default_rng(self.seed).permutation(len(self.photos))[:_DICTIONARY_PHOTOS].tolist()
-        )
+        chosen = set(np.random.default_rng(self.seed).permutation(len(self.photos))[:_DICTIONARY_PHOTOS].tolist())
 
         def sample(index: int) -> Float[np.ndarray, "2 8 locations"]:
             def compute() -> Arrays:

@@ -46,19 +46,11 @@ def plan(photos: Collection, settings: Settings) -> Plan:
     return Plan(revise, clusters, [{name: result[name].item() for name in figures} for result in results])
 
 
-def _solve(
-    features: RegionFeatures, clusters: list[Members], settings: Settings
-) -> Iterator[tuple[int, Arrays]]:
+def _solve(features: RegionFeatures, clusters: list[Members], settings: Settings) -> Iterator[tuple[int, Arrays]]:
     """Each cluster's number and result: from the store if it is there, and into the store if not."""
     photos = features.photos
     keys = [
-        digest(
-            features.key,
-            members.tolist(),
-            [photos.trusted[i] for i in members],
-            settings.alpha,
-            settings.beta,
-        )
+        digest(features.key, members.tolist(), [photos.trusted[i] for i in members], settings.alpha, settings.beta)
         for members in clusters
     ]
     scale = photos.store.fetch("scales", features.key, lambda: _choose_scale(features, clusters))["scale"]
@@ -75,16 +67,12 @@ def _solve(
         if not problems:
             continue
         histograms, labels, frozen = zip(*problems.values(), strict=True)
-        stream = stream_clusters(
-            histograms, labels, settings.alpha, settings.beta, scales=scale, frozen=frozen
-        )
+        stream = stream_clusters(histograms, labels, settings.alpha, settings.beta, scales=scale, frozen=frozen)
         for row, found in stream:
             number = list(problems)[row]
             if not found.ok and len(labels[row]) > 1:
                 names = ", ".join(photos.examples[index].name for index in clusters[number])
-                raise UserError(
-                    f"The factorisation failed for the cluster of {names}. No masks were written."
-                )
+                raise UserError(f"The factorisation failed for the cluster of {names}. No masks were written.")
             figures = np.nan_to_num([found.gamma, found.initial_objective, found.objective])
             result = {
                 "flips": found.labels.astype(np.int8) - labels[row].astype(np.int8),
@@ -105,9 +93,7 @@ def _choose_scale(features: RegionFeatures, clusters: list[Members]) -> Arrays:
         # The first photos whole: a random draw would thin out each region's neighbours, and favour a wide kernel.
         *columns, frozen = (column[:size] for column in _gather(features, members))
         if len(frozen) > 1:
-            losses += _trial_losses(
-                *(stack_padded([c], [0], size)[0] for c in (*columns, np.ones_like(frozen)))
-            )
+            losses += _trial_losses(*(stack_padded([c], [0], size)[0] for c in (*columns, np.ones_like(frozen))))
     return {"scale": np.array([SCALES[np.argmin(losses)]])}
 
 

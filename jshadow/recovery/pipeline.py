@@ -56,9 +56,7 @@ def recover_dataset(
         for name in _LISTINGS:
             (out / name).unlink(missing_ok=True)
         _set_aside_other_masks(out, examples)
-        clusters = {
-            index: number for number, members in enumerate(plan.clusters) for index in members.tolist()
-        }
+        clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
         changes = photos.each("Writing masks", lambda i: _apply(plan, photos, i, clusters[i], rejected, out))
         summary = _summarise(changes, plan, settings)
         ranked = sorted(changes, key=lambda change: -change.changed_percent)
@@ -95,9 +93,7 @@ def _set_aside_other_masks(out: Path, examples: Sequence[Example]) -> None:
         if path not in current or not _ledger(out).is_untouched(path):
             target = out / "earlier-masks" / path.relative_to(out / "masks")
             target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(
-                target.with_stem(f"{path.stem}.{file_digest(path)[:8]}") if target.exists() else target
-            )
+            path.replace(target.with_stem(f"{path.stem}.{file_digest(path)[:8]}") if target.exists() else target)
 
 
 def _ledger(out: Path) -> Ledger:
@@ -114,9 +110,7 @@ def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: S
     write_mask(path := out / "masks" / f"{example.name}.png", after if status == "applied" else before)
     _ledger(out).record(path)
     write_preview(out, index, annotated.photo, before, after)
-    counts = (
-        np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back)
-    )
+    counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back))
     return Change(example.name, index, cluster, status, before.size, *map(int, counts))
 
 

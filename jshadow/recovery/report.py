@@ -51,13 +51,9 @@ def write_preview(out: Path, number: int, photo: Photo, before: Mask, after: Mas
 
 
 def write_report(out: Path, ranked: Sequence[Change], summary: Mapping[str, Any]) -> None:
-    for path in set((out / "previews").glob("[0-9]*.jpg")) - {
-        out / "previews" / f"{c.number}.jpg" for c in ranked
-    }:
+    for path in set((out / "previews").glob("[0-9]*.jpg")) - {out / "previews" / f"{c.number}.jpg" for c in ranked}:
         path.unlink()
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-    )
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     page = templates.get_template("report.html").render(
         changes=ranked, summary=summary, colours=_COLOURS, list_header=LIST_HEADER
     )

@@ -70,14 +70,10 @@ class Witness:
         def colour_regions(index: int) -> Regions:
             return embeddings.photo(index)["histograms"], labels[index], weights[index]
 
-        semantic, spread = leave_scenes_out(
-            backbone_regions, range(len(photos)), scenes, _SEMANTIC_REG, photos.track
-        )
+        semantic, spread = leave_scenes_out(backbone_regions, range(len(photos)), scenes, _SEMANTIC_REG, photos.track)
         colour = np.empty_like(semantic)
         for members in photos.track(self.clusters, "Comparing colours", len(self.clusters)):
-            colour[members] = leave_scenes_out(
-                colour_regions, members.tolist(), scenes[members], _COLOUR_REG
-            ).scores
+            colour[members] = leave_scenes_out(colour_regions, members.tolist(), scenes[members], _COLOUR_REG).scores
 
         sure = weights * semantic**4  # How much of what others call shadow does each mask leave out?
         misses = (sure * (1 - labels)).sum(axis=1) / (sure.sum(axis=1) + 0.5)
@@ -101,18 +97,13 @@ def plan(photos: Collection, settings: Settings) -> Plan:
             maps = decision.margin_maps(evidence, rules, witness.across["reliability"], placed)
             levels = decision.confidence(np.asarray(maps), annotated)
             classes = (~annotated.mask & ~annotated.ignored, annotated.mask)
-            return {
-                "levels": levels,
-                "counts": [np.bincount(levels[c], minlength=decision.LEVELS) for c in classes],
-            }
+            return {"levels": levels, "counts": [np.bincount(levels[c], minlength=decision.LEVELS) for c in classes]}
 
         return photos.store.fetch("proposals", digest(witness.key, rules, index), compute, compress=True)
 
     # Budgets are shares of the whole set's pixels: one skipped photo may need far more than its own share.
     nothing = np.zeros((2, decision.LEVELS), int)
-    counts = photos.each(
-        "Weighing evidence", lambda i: nothing if photos.trusted[i] else proposal(i)["counts"]
-    )
+    counts = photos.each("Weighing evidence", lambda i: nothing if photos.trusted[i] else proposal(i)["counts"])
     lowest = list(map(decision.lowest_affordable, np.sum(counts, axis=0), (settings.beta, settings.alpha)))
 
     def revise(index: int, annotated: Annotated) -> Revision:
@@ -123,9 +114,7 @@ def plan(photos: Collection, settings: Settings) -> Plan:
         return Revision(annotated.mask ^ flips, (levels > 0) & ~flips)
 
     scenes = witness.across["scenes"]
-    return Plan(
-        revise, witness.clusters, [{"scenes": len(set(scenes[members]))} for members in witness.clusters]
-    )
+    return Plan(revise, witness.clusters, [{"scenes": len(set(scenes[members]))} for members in witness.clusters])
 
 
 def _laziness(misses: Float[np.ndarray, " photos"], scenes: int) -> float:

@@ -26,9 +26,7 @@ def region_evidence(
     """
     colour = jnp.column_stack([jnp.log(centres[:, 0] + LOG_FLOOR) / 0.35, centres[:, 1:3] / 10])
     teaches = (weights > 0).astype(labels.dtype)
-    similar = lssvm.rbf_kernel(
-        jnp.hstack([colour, appearance * (0.64 / appearance.shape[1]) ** 0.5]), gamma=0.5
-    )
+    similar = lssvm.rbf_kernel(jnp.hstack([colour, appearance * (0.64 / appearance.shape[1]) ** 0.5]), gamma=0.5)
     near = lssvm.rbf_kernel(jnp.hstack([1.5 * colour, centres[:, 3:] / 40]), gamma=0.5) * teaches
     return {
         # With under two labelled regions there is no prediction, and the labels stand.
@@ -53,9 +51,7 @@ def pixel_evidence(
     log = log_lightness(lightness)
     values = jnp.stack([mask, semantic[regions.astype(jnp.int32)]]).astype(jnp.float32)
     weights = jnp.stack([known, jnp.ones_like(known)]).astype(jnp.float32)
-    by_colour = bilateral_means(
-        jnp.stack([log / 0.12, a / 4 + 14, b / 4 + 14]), (24, 32, 36), values, weights
-    )
+    by_colour = bilateral_means(jnp.stack([log / 0.12, a / 4 + 14, b / 4 + 14]), (24, 32, 36), values, weights)
     nearby = nearby_means(log, values, weights)
     misfit = jnp.mean(jnp.abs(values[0] - nearby[0]) * weights[0])
     return {

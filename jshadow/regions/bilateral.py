@@ -17,9 +17,7 @@ def log_lightness(lightness: Float[Array, "height width"]) -> Float[Array, "heig
 
 
 def nearby_means(
-    log: Float[Array, "height width"],
-    values: Float[Array, "k height width"],
-    weights: Float[Array, "k height width"],
+    log: Float[Array, "height width"], values: Float[Array, "k height width"], weights: Float[Array, "k height width"]
 ) -> Float[Array, "k height width"]:
     """Means over the pixels within about ten of each, and of like `log_lightness`."""
     rows, columns = jnp.indices(log.shape, jnp.float32) / 10
@@ -55,12 +53,7 @@ def bilateral_means(
         for steps in product((0, 1), repeat=3):
             x, y, z = (f if step else 1 - f for f, step in zip(fractions, steps, strict=True))
             offset = sum(step * stride for step, stride in zip(steps, strides, strict=True))
-            total += (
-                x
-                * y
-                * z
-                * plane.at[corner + offset].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            )
+            total += x * y * z * plane.at[corner + offset].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return total
 
     sums, totals = jnp.split(blurred.reshape(len(terms), -1), 2)

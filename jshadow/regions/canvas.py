@@ -36,9 +36,7 @@ class Canvas(NamedTuple):
         return np.ascontiguousarray(resize(pixels, self.shape[::-1]).swapaxes(0, 1))
 
 
-def restore(
-    plane: Shaped[np.ndarray, "rows columns"], shape: tuple[int, ...]
-) -> Shaped[np.ndarray, "height width"]:
+def restore(plane: Shaped[np.ndarray, "rows columns"], shape: tuple[int, ...]) -> Shaped[np.ndarray, "height width"]:
     """A plane of the canvas at its photo's size. Integers are region numbers, and are not blended."""
     plane = np.ascontiguousarray(plane if shape[0] <= shape[1] else plane.T)
     if plane.dtype.kind in "iu":

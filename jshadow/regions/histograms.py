@@ -4,22 +4,15 @@ import numpy as np
 from jaxtyping import Float, Integer, Shaped, UInt8
 
 COLOUR_BINS = 30
-_LAB_LOW, _LAB_HIGH = np.array([[0, -60, -60], [100, 60, 60]], np.float32)[
-    ..., None, None
-]  # End bins take the rest.
+_LAB_LOW, _LAB_HIGH = np.array([[0, -60, -60], [100, 60, 60]], np.float32)[..., None, None]  # End bins take the rest.
 
 
 def colour_bins(lab: Float[np.ndarray, "3 height width"]) -> UInt8[np.ndarray, "3 height width"]:
-    return (
-        ((lab - _LAB_LOW) * (COLOUR_BINS / (_LAB_HIGH - _LAB_LOW))).clip(0, COLOUR_BINS - 1).astype(np.uint8)
-    )
+    return ((lab - _LAB_LOW) * (COLOUR_BINS / (_LAB_HIGH - _LAB_LOW))).clip(0, COLOUR_BINS - 1).astype(np.uint8)
 
 
 def region_histograms(
-    regions: Integer[np.ndarray, " *pixels"],
-    count: int,
-    planes: Integer[np.ndarray, "planes *pixels"],
-    bins: int,
+    regions: Integer[np.ndarray, " *pixels"], count: int, planes: Integer[np.ndarray, "planes *pixels"], bins: int
 ) -> Float[np.ndarray, "count features"]:
     """For each region, one histogram a plane, side by side. Each sums to 1, or to 0 if the region is empty."""
     offsets = regions.ravel().astype(np.intp) * bins

@@ -9,8 +9,8 @@ from jax import lax
 from jaxtyping import Array, Float, Int, UInt8, UInt16
 
 from jshadow.colour import rgb_to_lab
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.images import Photo
-from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import connect
 from jshadow.regions.nearest import tag, tagged_distance
@@ -54,13 +54,9 @@ def _cluster(
 
     def move(_: int, centres: Array) -> Array:
         # The barrier stops XLA from repeating the assignment for each of the nine votes.
-        votes = jax.nn.one_hot(
-            lax.optimization_barrier(_assign(points, centres)), 9, dtype=jnp.float32, axis=2
-        )
+        votes = jax.nn.one_hot(lax.optimization_barrier(_assign(points, centres)), 9, dtype=jnp.float32, axis=2)
         sums = jnp.pad(jnp.matmul(votes, terms, precision="highest"), ((1, 1), (1, 1), (0, 0), (0, 0)))
-        totals = sum(
-            sums[2 - r : 2 - r + rows, 2 - c : 2 - c + columns, i] for i, (r, c) in enumerate(_NEIGHBOURS)
-        )
+        totals = sum(sums[2 - r : 2 - r + rows, 2 - c : 2 - c + columns, i] for i, (r, c) in enumerate(_NEIGHBOURS))
         totals = jnp.moveaxis(totals, -1, 0)
         return jnp.where(totals[-1] > 0, totals[:-1] / totals[-1], centres)
 

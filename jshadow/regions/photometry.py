@@ -30,9 +30,7 @@ def region_photometry(
     planes += [red - blur(red, 41), yellow - blur(yellow, 21), yellow - blur(yellow, 81)]
     planes += [cv2.morphologyEx(log, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))]
     smooth = cv2.blur(log, (3, 3))
-    planes += [
-        log - f(smooth, np.ones((side, side), np.uint8)) for f in (cv2.dilate, cv2.erode) for side in (15, 51)
-    ]
+    planes += [log - f(smooth, np.ones((side, side), np.uint8)) for f in (cv2.dilate, cv2.erode) for side in (15, 51)]
 
     shares = (1 / np.bincount(owners)[owners]).astype(np.float32)
     average = sparse.csc_array((shares, owners, np.arange(len(owners) + 1)), shape=(count, len(owners)))
@@ -40,7 +38,5 @@ def region_photometry(
     cells = [(lightness / 12.5).astype(int), (a / 8 + 2).astype(int), (b / 12 + 2).astype(int)]
     bins = np.ravel_multi_index(cells, _COLOUR_CELLS, mode="clip").ravel()
     total = int(np.prod(_COLOUR_CELLS))
-    histograms = np.bincount(owners.astype(np.intp) * total + bins, shares, count * total).reshape(
-        count, total
-    )
+    histograms = np.bincount(owners.astype(np.intp) * total + bins, shares, count * total).reshape(count, total)
     return {"centres": means[:, :5], "contrasts": means[:, 5:], "histograms": histograms.astype(np.float16)}

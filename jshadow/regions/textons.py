@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int, PRNGKeyArray, UInt8
 
-from jshadow.models.cpu import WIDE_VECTORS
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.regions.nearest import tag, tagged_distance
 from jshadow.regions.texture import dense_responses
 
@@ -27,9 +27,7 @@ def balanced_locations(
     return np.stack(np.unravel_index(chosen, mask.shape), axis=1).astype(np.int32)
 
 
-def nearest_words(
-    points: Float[Array, "d *points"], words: Float[Array, "words d"]
-) -> Int[Array, " *points"]:
+def nearest_words(points: Float[Array, "d *points"], words: Float[Array, "words d"]) -> Int[Array, " *points"]:
     bits = (len(words) - 1).bit_length()
 
     def compare(best: Array, chunk: tuple[Array, Array]) -> tuple[Array, None]:
@@ -38,9 +36,7 @@ def nearest_words(
 
     at_once = np.gcd(len(words), _WORDS_AT_ONCE)
     chunks = words.reshape(-1, at_once, len(points)), jnp.arange(len(words)).reshape(-1, at_once)
-    return tag(
-        lax.scan(compare, jnp.full(points.shape[1:], np.iinfo(np.int32).max, jnp.int32), chunks)[0], bits
-    )
+    return tag(lax.scan(compare, jnp.full(points.shape[1:], np.iinfo(np.int32).max, jnp.int32), chunks)[0], bits)
 
 
 @partial(jax.jit, static_argnames=("count", "iterations"), compiler_options=WIDE_VECTORS)

@@ -72,9 +72,7 @@ def dense_responses(
 
 
 @jax.jit
-def responses_at(
-    photo: UInt8[Array, "height width 3"], locations: Int[Array, "n 2"]
-) -> Float[Array, "2 8 n"]:
+def responses_at(photo: UInt8[Array, "height width 3"], locations: Int[Array, "n 2"]) -> Float[Array, "2 8 n"]:
     """The same at a few (row, column) locations, for which direct products are cheaper."""
     bank = mr8_bank()[:, ::-1, ::-1].reshape(19, -1)
 
@@ -100,8 +98,6 @@ def _pool(filtered: Complex[Array, "19 *pixels"]) -> Float[Array, "8 *pixels"]:
     """The strongest orientation of each kind and scale, with Weber contrast normalisation."""
     responses = []
     for part in (filtered.real, filtered.imag):
-        responses += [reduce(jnp.maximum, jnp.abs(part[scale : scale + 6])) for scale in (0, 6, 12)] + [
-            part[18]
-        ]
+        responses += [reduce(jnp.maximum, jnp.abs(part[scale : scale + 6])) for scale in (0, 6, 12)] + [part[18]]
     length = jnp.sqrt(sum(response**2 for response in responses)) + 1e-12
     return jnp.stack(responses) * (jnp.log(1 + length / 0.03) / length)

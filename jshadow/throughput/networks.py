@@ -32,14 +32,9 @@ def networks(preset: Preset) -> Iterator[Measurement]:
         "detection, the network alone", seconds, compiling, {"photos": len(photos)}, peak_bytes(), size=side
     )
 
-    batch = (
-        RECIPES["cpu" if jax.default_backend() == "cpu" else "gpu"].schedules["semantic"].batch
-        * jax.device_count()
-    )
+    batch = RECIPES["cpu" if jax.default_backend() == "cpu" else "gpu"].schedules["semantic"].batch * jax.device_count()
     crops = random.integers(256, size=(batch, *[crop_side(side, 32)] * 2, 4), dtype=np.uint8)
-    trainer = Trainer(
-        Task(_network(), lambda step, place, _: crops[place]), Schedule(100, batch, 1e-5), seed=0
-    )
+    trainer = Trainer(Task(_network(), lambda step, place, _: crops[place]), Schedule(100, batch, 1e-5), seed=0)
     state, on_device = trainer.start(), jax.device_put(crops, trainer.sharded)
 
     def step() -> jax.Array:
@@ -48,6 +43,4 @@ def networks(preset: Preset) -> Iterator[Measurement]:
         return loss
 
     _, seconds, compiling = time_warm(step)
-    yield Measurement(
-        "training step", seconds, compiling, {"crops": batch}, peak_bytes(), size=crops.shape[1]
-    )
+    yield Measurement("training step", seconds, compiling, {"crops": batch}, peak_bytes(), size=crops.shape[1])

@@ -51,11 +51,6 @@ def recovery(preset: Preset, scratch: Path) -> Iterator[Measurement]:
         for stage, seconds in warm.seconds.items():
             counts: dict[str, float] = {"photos": preset.photos}
             if stage == _WHOLE:
-                counts |= {
-                    "regions": preset.photos * settings.superpixels,
-                    "clusters": len(summary["clusters"]),
-                }
+                counts |= {"regions": preset.photos * settings.superpixels, "clusters": len(summary["clusters"])}
             memory = peak_bytes() if stage == _WHOLE else None
-            yield Measurement(
-                f"{method}: {stage}", seconds, max(cold.seconds[stage] - seconds, 0), counts, memory
-            )
+            yield Measurement(f"{method}: {stage}", seconds, max(cold.seconds[stage] - seconds, 0), counts, memory)

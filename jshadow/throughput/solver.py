@@ -33,9 +33,7 @@ def matmul_rate(size: int) -> Measurement:
     result, seconds, compiling = time_warm(lambda: product(on_device, on_device))
     error = np.abs(result[:_CHECKED] / (square[:_CHECKED].astype(float) @ square) - 1).max()
     memory = program_bytes(product, on_device, on_device)
-    return Measurement(
-        "float32 matmul", seconds, compiling, {"flop": 2 * size**3}, memory, float(error), size
-    )
+    return Measurement("float32 matmul", seconds, compiling, {"flop": 2 * size**3}, memory, float(error), size)
 
 
 def kernel_and_loo(size: int) -> Iterator[Measurement]:
@@ -50,10 +48,7 @@ def kernel_and_loo(size: int) -> Iterator[Measurement]:
 
     errors, seconds, compiling = time_warm(lambda: lssvm.loo_errors(kernel, labels, _REG))
     error = np.abs(np.asarray(errors)[:_CHECKED] - _exact_errors(kernel, labels, _CHECKED)).max()
-    counts, memory = (
-        {"points": size, "flop": 2 * size**3 / 3},
-        program_bytes(lssvm.loo_errors, kernel, labels, _REG),
-    )
+    counts, memory = ({"points": size, "flop": 2 * size**3 / 3}, program_bytes(lssvm.loo_errors, kernel, labels, _REG))
     yield Measurement("loo_errors", seconds, compiling, counts, memory, float(error), size)
 
 
@@ -70,9 +65,7 @@ def vmap_and_loop(size: int, count: int = 64) -> Iterator[Measurement]:
         errors, seconds, compiling = time_warm(run)
         error = np.abs(np.asarray(errors[-1]) - _exact_errors(kernels[-1], labels[-1], size)).max()
         counts = {"problems": count, "flop": count * 2 * size**3 / 3}
-        yield Measurement(
-            f"{count} × loo_errors, {name}", seconds, compiling, counts, None, float(error), size
-        )
+        yield Measurement(f"{count} × loo_errors, {name}", seconds, compiling, counts, None, float(error), size)
 
 
 def cluster_sizes(photos: int, clusters: int) -> Int[np.ndarray, " clusters"]:

@@ -25,9 +25,7 @@ def measure(preset: Preset, parts: Collection[str]) -> Iterator[Measurement]:
     if "loo" in parts:
         for size in preset.loo_sizes:
             yield from solver.kernel_and_loo(size)
-        yield from solver.vmap_and_loop(
-            preset.loo_sizes[0] - 6
-        )  # Of its own size, so that the loop compiles too.
+        yield from solver.vmap_and_loop(preset.loo_sizes[0] - 6)  # Of its own size, so that the loop compiles too.
     if "clusters" in parts:
         yield solver.clusters(preset)
     if "recovery" in parts:
@@ -47,11 +45,7 @@ def summarise(preset: Preset, measurements: Sequence[Measurement]) -> dict[str, 
         "versions": {package: version(package) for package in ("jshadow", "jax")},
         "preset": preset._asdict(),
         "measurements": [
-            {
-                **asdict(m),
-                "per_second": m.rates,
-                "matmul_share": m.rates["flop"] / peak if "flop" in m.rates else None,
-            }
+            {**asdict(m), "per_second": m.rates, "matmul_share": m.rates["flop"] / peak if "flop" in m.rates else None}
             for m in measurements
         ],
     }
@@ -64,10 +58,7 @@ def plot(summary: dict[str, Any], path: Path) -> None:
     rate, times = figure.subplots(1, 2)
     curve = [row for row in rows if row["name"] == "loo_errors"]
     rate.plot(
-        [row["size"] for row in curve],
-        [row["per_second"]["flop"] / 1e9 for row in curve],
-        "o-",
-        label="loo_errors",
+        [row["size"] for row in curve], [row["per_second"]["flop"] / 1e9 for row in curve], "o-", label="loo_errors"
     )
     rate.axhline(rows[0]["per_second"]["flop"] / 1e9, color="grey", linestyle="--", label="float32 matmul")
     rate.set(xlabel="n", ylabel="GFLOP/s", ylim=(0, None), xlim=(128, 32768))
@@ -77,9 +68,7 @@ def plot(summary: dict[str, Any], path: Path) -> None:
     rest = [row for row in rows if row["name"] not in ("loo_errors", "chi2_kernel")][::-1]
     names, seconds = [row["name"] for row in rest], [row["seconds"] for row in rest]
     times.barh(names, seconds, label="run")
-    times.barh(
-        names, [row["compile_seconds"] for row in rest], left=seconds, color="lightgrey", label="compilation"
-    )
+    times.barh(names, [row["compile_seconds"] for row in rest], left=seconds, color="lightgrey", label="compilation")
     times.set(xlabel="seconds")
     times.legend()
     with atomic_path(path) as partial:

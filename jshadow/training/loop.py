@@ -15,9 +15,9 @@ from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, UInt8
 
+from jshadow.cpu import WIDE_VECTORS
 from jshadow.errors import UserError
 from jshadow.metrics import Counts
-from jshadow.models.cpu import WIDE_VECTORS
 from jshadow.models.layers import blocks
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.checkpoints import Checkpoints
@@ -85,9 +85,7 @@ class Trainer:
         places = np.split(np.arange(self.schedule.batch), jax.process_count())[jax.process_index()]
 
         def batch(step: int) -> Crops:
-            crops = [
-                sampler(step, place, np.random.default_rng([self.seed, step, place])) for place in places
-            ]
+            crops = [sampler(step, place, np.random.default_rng([self.seed, step, place])) for place in places]
             return jax.make_array_from_process_local_data(self.sharded, np.stack(crops))
 
         return thread_map(batch, steps, PREFETCH)
@@ -109,9 +107,7 @@ class Trainer:
         def loss(parameters: nnx.State) -> Array:
             key = jax.random.fold_in(jax.random.key(self.seed), step)
             guesses = nnx.merge(self.graph, parameters, frozen).logits(crops[..., :-1], key)
-            return jnp.stack(
-                [pixel_loss(logits, crops, self.task.shadow_weight) for logits in guesses]
-            ).mean()
+            return jnp.stack([pixel_loss(logits, crops, self.task.shadow_weight) for logits in guesses]).mean()
 
         value, gradient = jax.value_and_grad(loss)(state.parameters)
         updates, optimiser = self.optimiser.update(gradient, state.optimiser, state.parameters)

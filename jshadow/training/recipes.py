@@ -33,11 +33,7 @@ RECIPES = {
     "cpu": Recipe(
         448,
         384,
-        {
-            "semantic": Schedule(1500, 4, 1e-3),
-            "fcn": Schedule(800, 4, 1e-4),
-            "patch": Schedule(12_000, 32, 1e-3),
-        },
+        {"semantic": Schedule(1500, 4, 1e-3), "fcn": Schedule(800, 4, 1e-4), "patch": Schedule(12_000, 32, 1e-3)},
     ),
     "gpu": Recipe(
         448,
@@ -51,9 +47,7 @@ RECIPES = {
 }
 
 
-def default_settings(
-    model: str, recipe: str = "cpu", size: int | None = None, **changes: float | None
-) -> Settings:
+def default_settings(model: str, recipe: str = "cpu", size: int | None = None, **changes: float | None) -> Settings:
     """The recipe's settings. `changes` are fields of `Schedule` for every stage; None keeps the default."""
     semantic_size, paper_size, schedules = RECIPES[recipe]
     given: dict = {name: value for name, value in changes.items() if value is not None}

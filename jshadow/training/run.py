@@ -44,9 +44,7 @@ def train(
     photos = load_photos(examples, settings.size, track)
     held = hold_out(photos.fingerprints, settings.validation, settings.seed)
     config = {"format": FORMAT, **asdict(settings), "photos": len(examples), "data_sha256": photos.digest}
-    config["validation_photos"] = [
-        example.name for example, is_held in zip(examples, held, strict=True) if is_held
-    ]
+    config["validation_photos"] = [example.name for example, is_held in zip(examples, held, strict=True) if is_held]
     source = _open_prior(prior, config) if prior else None
     if source:
         config["schedules"]["fcn"] = source.config["schedules"]["fcn"]
@@ -92,9 +90,7 @@ def _refuse_other_contents(out: Path) -> None:
 
 def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     names = {"schedules": "steps, batch or learning rate", "data_sha256": "photos or masks"}
-    return [
-        names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)
-    ]
+    return [names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)]
 
 
 def _open_prior(folder: Path, config: dict[str, Any]) -> SavedModel:
@@ -121,9 +117,7 @@ def _begin(run: SavedModel, fingerprints: list[str], prior: SavedModel | None) -
     write_json(out / CONFIG, run.config)
     write_json(out / FINGERPRINTS, fingerprints)
     if prior and not run.weights_path("fcn").exists():
-        history.write_history(
-            out, [row for row in history.read_history(prior.folder) if row["stage"] == "fcn"]
-        )
+        history.write_history(out, [row for row in history.read_history(prior.folder) if row["stage"] == "fcn"])
         with atomic_path(run.weights_path("fcn")) as copy:
             shutil.copyfile(prior.weights_path("fcn"), copy)
 

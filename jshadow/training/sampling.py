@@ -92,6 +92,4 @@ def _candidates(
     """Each photo that has patches with a marked centre, and the flat indices of their corners."""
     half = patch_cnn.SIDE // 2
     corners = (np.flatnonzero(mark(photo)[half : 1 - half, half : 1 - half]) for photo in photos)
-    return [
-        (photo, found.astype(np.int32)) for photo, found in zip(photos, corners, strict=True) if found.size
-    ]
+    return [(photo, found.astype(np.int32)) for photo, found in zip(photos, corners, strict=True) if found.size]

@@ -25,9 +25,7 @@ def test_the_cut_is_the_best_star_convex_set(seed):
     parents = geodesic_parents(edges, random.random(17) + 0.01, inside)
 
     def value(chosen):
-        allowed = (
-            chosen[inside].all() and not chosen[outside].any() and chosen[parents[chosen & ~inside]].all()
-        )
+        allowed = chosen[inside].all() and not chosen[outside].any() and chosen[parents[chosen & ~inside]].all()
         return gains @ chosen - bonds @ (chosen[edges[0]] != chosen[edges[1]]) if allowed else -np.inf
 
     best = max(value(code >> np.arange(12) & 1 > 0) for code in range(4096))
@@ -39,11 +37,7 @@ def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
     photo[STROKED | UNSTROKED] *= 0.4
     photo[:15, :100], photo[:15, 100:] = 255, (230, 20, 20)  # White and red that are not strokes.
     photo = photo.astype(np.uint8)
-    sheets = {
-        "layer.png": np.zeros((150, 200, 4), np.uint8),
-        "black.bmp": 0 * photo,
-        "over.jpg": photo.copy(),
-    }
+    sheets = {"layer.png": np.zeros((150, 200, 4), np.uint8), "black.bmp": 0 * photo, "over.jpg": photo.copy()}
     for folder in ("images", "strokes"):
         (tmp_path / folder).mkdir()
     Image.fromarray(photo).save(tmp_path / "images/not yet drawn.png")
@@ -72,13 +66,7 @@ def test_bad_strokes_are_named_together(run_cli, tmp_path):
                 tmp_path / folder / f"{name}.png"
             )
     outcome = run_cli(
-        "annotate",
-        "--images",
-        tmp_path / "images",
-        "--strokes",
-        tmp_path / "strokes",
-        "--out",
-        tmp_path / "o",
+        "annotate", "--images", tmp_path / "images", "--strokes", tmp_path / "strokes", "--out", tmp_path / "o"
     )
     assert outcome.status == 2
     for cause in ("a.png: has no red stroke", "b.png: is 200×50", "c.png: has no photo"):

@@ -26,14 +26,11 @@ def test_the_mixed_distance_is_the_first_principal_component():
     values, _ = scenes([4, 4, 4], spread=0.5)
     bins = np.arange(30)
     emds = [
-        pdist(h, lambda p, q: stats.wasserstein_distance(bins, bins, p, q))
-        for h in np.split(values[:, 512:], 2, 1)
+        pdist(h, lambda p, q: stats.wasserstein_distance(bins, bins, p, q)) for h in np.split(values[:, 512:], 2, 1)
     ]
     three = np.array([pdist(values[:, :512]), *emds])
     expected = PCA(1).fit_transform(stats.zscore(three.T))[:, 0]
-    ours = squareform(
-        distances.mixed_distances(values, values, distances.principal_mix(values)), checks=False
-    )
+    ours = squareform(distances.mixed_distances(values, values, distances.principal_mix(values)), checks=False)
     np.testing.assert_allclose(ours - ours.mean(), expected * np.sign(expected @ three.sum(0)), atol=1e-6)
 
 

@@ -30,11 +30,7 @@ def coco(**changes):
         {"image_id": 7, "category_id": 1, "bbox": [0, 0, 5, 6]},
         {"image_id": 9, "category_id": 1, "bbox": [10, 20, 30, 40], **changes},
     ]
-    images = [
-        {"id": 7, "file_name": "x\\c.jpg"},
-        {"id": 8, "file_name": "b.jpg"},
-        {"id": 9, "file_name": "a.jpg"},
-    ]
+    images = [{"id": 7, "file_name": "x\\c.jpg"}, {"id": 8, "file_name": "b.jpg"}, {"id": 9, "file_name": "a.jpg"}]
     categories = [{"id": 1, "name": "person"}, {"id": 2, "name": "dog"}]
     return json.dumps({"images": images, "annotations": annotations, "categories": categories})
 
@@ -50,12 +46,7 @@ def read(folder, files, names=NAMES, **options):
     "files",
     [
         {"a.txt": pascal_text((11, 21, 40, 60)), "b.txt": pascal_text(), "c.txt": pascal_text((1, 1, 5, 6))},
-        {
-            "a.xml": pascal_xml((11, 21, 40, 60)),
-            "b.txt": "",
-            "c.XML": pascal_xml((1, 1, 5, 6)),
-            "._a.xml": "?",
-        },
+        {"a.xml": pascal_xml((11, 21, 40, 60)), "b.txt": "", "c.XML": pascal_xml((1, 1, 5, 6)), "._a.xml": "?"},
         {"coco.json": coco()},
         {"gt.txt": "10,20,30,40\n0,0,0,0\n0,0,5,6"},
         {"gt.txt": "10\t20\t30\t40\nNaN\tNaN\tNaN\tNaN\n0\t0\t5\t6\n\n\n"},
@@ -106,9 +97,7 @@ def test_label_picks_a_class(tmp_path):
 
 def test_crowds_and_difficult_objects_are_set_apart(tmp_path):
     crowd = read(tmp_path, {"coco.json": coco(iscrowd=1)})[0]
-    (hard,) = read(
-        tmp_path, {"a.xml": pascal_xml((11, 21, 40, 60), extra="<difficult>1</difficult>")}, ["a.jpg"]
-    )
+    (hard,) = read(tmp_path, {"a.xml": pascal_xml((11, 21, 40, 60), extra="<difficult>1</difficult>")}, ["a.jpg"])
     for frame in crowd, hard:
         assert (frame.boxes.tolist(), frame.ignored.tolist()) == ([], EXPECTED[0])
 

@@ -23,22 +23,10 @@ def write(root, photos, masks):
         write_mask(root / name, MASK)
 
 
-@pytest.mark.parametrize(
-    ("photos", "masks"), [("images", "masks"), ("ShadowImages", "ShadowMasks"), ("t_A", "t_B")]
-)
+@pytest.mark.parametrize(("photos", "masks"), [("images", "masks"), ("ShadowImages", "ShadowMasks"), ("t_A", "t_B")])
 def test_layouts_pair_by_stem(tmp_path, photos, masks):
-    pairs = {
-        "a": "a_mask",
-        "a-1": "a-1",
-        "b.c": "b.c",
-        "sub/a": "sub/a",
-        "影 é": unicodedata.normalize("NFD", "影 é"),
-    }
-    write(
-        tmp_path,
-        [f"{photos}/{name}.PNG" for name in pairs],
-        [f"{masks}/{name}.png" for name in pairs.values()],
-    )
+    pairs = {"a": "a_mask", "a-1": "a-1", "b.c": "b.c", "sub/a": "sub/a", "影 é": unicodedata.normalize("NFD", "影 é")}
+    write(tmp_path, [f"{photos}/{name}.PNG" for name in pairs], [f"{masks}/{name}.png" for name in pairs.values()])
     for stray in (".DS_Store", "._a.png", "Thumbs.db", "a.mat", "a.csv"):
         (tmp_path / photos / stray).write_text("stray")
     examples = open_dataset(tmp_path)
@@ -48,10 +36,7 @@ def test_layouts_pair_by_stem(tmp_path, photos, masks):
 def test_photos_and_masks_in_one_folder(tmp_path):
     write(tmp_path, ["a.png", "b.jpg"], ["a_mask.png", "b_mask.png"])
     examples = open_dataset(images=tmp_path, masks=tmp_path)
-    assert [(e.photo.name, e.mask.name) for e in examples] == [
-        ("a.png", "a_mask.png"),
-        ("b.jpg", "b_mask.png"),
-    ]
+    assert [(e.photo.name, e.mask.name) for e in examples] == [("a.png", "a_mask.png"), ("b.jpg", "b_mask.png")]
 
 
 def test_all_bad_files_are_named_at_once(tmp_path):
@@ -61,12 +46,7 @@ def test_all_bad_files_are_named_at_once(tmp_path):
     write_mask(tmp_path / "masks/tall.png", MASK.T)
     with pytest.raises(UserError) as raised:
         check_examples(open_dataset(tmp_path))
-    for cause in (
-        "lonely.png: has no mask",
-        "twin.png: have the same stem",
-        "junk.png: not a",
-        "tall.png: is 48×64",
-    ):
+    for cause in ("lonely.png: has no mask", "twin.png: have the same stem", "junk.png: not a", "tall.png: is 48×64"):
         assert cause in str(raised.value)
 
 
@@ -100,9 +80,7 @@ def test_evaluate_pools_pixels_and_needs_every_prediction(tmp_path, run_cli):
         write_mask(tmp_path / f"pred/{name}.png", np.roll(truth, 3, axis=0))
     command = ("evaluate", "--masks", tmp_path / "truth", "--pred", tmp_path / "pred", "--json")
     scores = json.loads(run_cli(*command, "--csv", tmp_path / "each.csv").stdout)
-    truth, predicted = (
-        np.concatenate([np.roll(s[1], k, axis=0).ravel() for s in scenes.values()]) for k in (0, 3)
-    )
+    truth, predicted = (np.concatenate([np.roll(s[1], k, axis=0).ravel() for s in scenes.values()]) for k in (0, 3))
     assert scores["ber"] == pytest.approx(100 - 100 * balanced_accuracy_score(truth, predicted))
     assert scores["accuracy"] == pytest.approx(100 * accuracy_score(truth, predicted))
     assert scores["images"] == 2
@@ -120,8 +98,4 @@ def test_the_published_figures_of_the_lazy_masks(shared, run_cli):
     scores = json.loads(
         run_cli("evaluate", shared / "sbu/test", "--pred", shared / "sbu/test/lazy_masks", "--json").stdout
     )
-    assert [round(scores[name], 2) for name in ("ber", "shadow_error", "non_shadow_error")] == [
-        4.61,
-        8.40,
-        0.83,
-    ]
+    assert [round(scores[name], 2) for name in ("ber", "shadow_error", "non_shadow_error")] == [4.61, 8.40, 0.83]

@@ -9,9 +9,7 @@ from jshadow.data.sample import generate_scene
 
 
 def saved_again(photo, size, quality):
-    Image.fromarray(photo).resize(size, Image.Resampling.BICUBIC).save(
-        file := io.BytesIO(), "JPEG", quality=quality
-    )
+    Image.fromarray(photo).resize(size, Image.Resampling.BICUBIC).save(file := io.BytesIO(), "JPEG", quality=quality)
     return read_photo(Image.open(file))
 
 
@@ -28,9 +26,7 @@ def test_generated_photos_are_recognised_after_resizing_and_saving():
 
 
 def test_real_photos_are_recognised_after_resizing_and_saving(shared):
-    check_copies_match_their_own_photo_alone(
-        [read_photo(p) for p in find_images(shared / "sbu/train/images")[::5]]
-    )
+    check_copies_match_their_own_photo_alone([read_photo(p) for p in find_images(shared / "sbu/train/images")[::5]])
 
 
 def test_distance_counts_differing_bits():

@@ -32,9 +32,7 @@ def photos(tmp_path):
 def test_a_bad_file_is_reported_and_the_rest_are_done(run_cli, detector, photos, tmp_path):
     (photos / "0 broken.jpg").write_text("not a photo")
     out = tmp_path / "out"
-    outcome = run_cli(
-        "detect", photos, tmp_path / "absent.jpg", "--out", out, "--probabilities", "--overlays"
-    )
+    outcome = run_cli("detect", photos, tmp_path / "absent.jpg", "--out", out, "--probabilities", "--overlays")
     assert outcome.status == 2 and "0 broken.jpg: not a readable" in outcome.stderr
     assert "absent.jpg: no such file" in outcome.stderr
     patterns = ("{}.png", "probabilities/{}.png", "overlays/{}.jpg")
@@ -92,9 +90,7 @@ def test_evaluate_leaves_out_training_photos_and_makes_one_table(run_cli, detect
     seen = resize(read_photo(first / "images/scene000.png"), (150, 200))
     (model / "fingerprints.json").write_text(json.dumps([fingerprint(seen)]))
 
-    outcome = run_cli(
-        "evaluate", first, second, "--model", model, "--json", "--sheet", tmp_path / "worst.png"
-    )
+    outcome = run_cli("evaluate", first, second, "--model", model, "--json", "--sheet", tmp_path / "worst.png")
     scores = json.loads(outcome.stdout)
     assert (scores["images"], scores["left_out"]) == (3, 1) and "left out 1 of 3" in outcome.stderr
     names = ("scene001.png", "scene002.png")
@@ -121,6 +117,4 @@ def test_the_sheet_starts_with_the_worst_prediction(run_cli, tmp_path, monkeypat
     assert run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", tmp_path / "worst.png").status == 0
     title, _, truth, prediction = rows[0]
     assert len(rows) == 8 and title == "scene007: BER 100.0" and (truth != prediction).all()
-    assert (
-        "overwrite" in run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", pred / "scene001.png").stderr
-    )
+    assert "overwrite" in run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", pred / "scene001.png").stderr

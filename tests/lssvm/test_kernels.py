@@ -32,9 +32,7 @@ def test_half_precision_is_computed_in_float32():
 def test_dtype_follows_the_input(float64):
     x = histograms(7)
     assert lssvm.chi2_kernel(x, gamma=np.float64(1)).dtype == np.float32
-    np.testing.assert_allclose(
-        lssvm.chi2_kernel(x.astype(float)), pairwise.chi2_kernel(x.astype(float)), 1e-12
-    )
+    np.testing.assert_allclose(lssvm.chi2_kernel(x.astype(float)), pairwise.chi2_kernel(x.astype(float)), 1e-12)
 
 
 def test_rbf_is_accurate_far_from_the_origin():

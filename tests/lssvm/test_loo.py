@@ -106,9 +106,7 @@ def test_failures_give_nan():
 def test_selection_agrees_with_refitting_and_passes_over_failures():
     kernel, labels, _ = problem()
     distances, gammas, regs = -np.log(kernel), [-3.0, 0.3, 1.0, 9.0], [0.1, 1.0]
-    losses = [
-        [np.sum(refit_each(kernel**g, labels, r, np.ones(SIZE)) ** 2) for r in regs] for g in gammas[1:]
-    ]
+    losses = [[np.sum(refit_each(kernel**g, labels, r, np.ones(SIZE)) ** 2) for r in regs] for g in gammas[1:]]
     selection = lssvm.select_parameters(distances, labels, gammas, regs)
     assert np.isinf(selection.losses[0]).all()
     np.testing.assert_allclose(selection.losses[1:], losses, rtol=1e-4)
@@ -130,9 +128,7 @@ def test_vmap_and_grad(float64, through_matrix):
 
     points = np.array([[1.0, 0.3], [2.0, 0.1]])
     gradients = np.transpose(jax.jit(jax.vmap(jax.grad(loss, (0, 1))))(*points.T))
-    expected = [
-        [(reference(*(p + h)) - reference(*(p - h))) / 2e-6 for h in 1e-6 * np.eye(2)] for p in points
-    ]
+    expected = [[(reference(*(p + h)) - reference(*(p - h))) / 2e-6 for h in 1e-6 * np.eye(2)] for p in points]
     np.testing.assert_allclose(gradients, expected, rtol=1e-5)
 
 
@@ -151,9 +147,7 @@ def test_float32_on_a_real_cluster(shared):
     assert errors.dtype == np.float32
     with jax.enable_x64():  # scikit-learn takes ten seconds over the whole matrix.
         kernel = np.asarray(lssvm.chi2_kernel(features.astype(float), gamma=0.2))
-    np.testing.assert_allclose(
-        kernel[::50], pairwise.chi2_kernel(*map(np.float64, (features[::50], features)), 0.2)
-    )
+    np.testing.assert_allclose(kernel[::50], pairwise.chi2_kernel(*map(np.float64, (features[::50], features)), 0.2))
     worst = np.abs(errors).argmax()
     assert abs(errors[worst] - refit(kernel, labels, 0.3, np.ones(len(labels)), [worst])[0]) < 1e-4
     bordered = np.pad(kernel + 0.3 * np.eye(len(labels)), (0, 1), constant_values=1)

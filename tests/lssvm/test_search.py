@@ -22,9 +22,7 @@ def test_reaches_the_exhaustive_optimum_within_the_budgets():
         assert (flips(result, labels) <= budgets(labels, alpha, beta)).all()
         assert result.objective == pytest.approx(objective(matrix, result.labels), rel=1e-4, abs=1e-5)
         assert result.objective <= result.initial_objective
-        optimal.append(
-            objective(matrix, result.labels) <= exhaustive_minimum(matrix, labels, alpha, beta) + 1e-5
-        )
+        optimal.append(objective(matrix, result.labels) <= exhaustive_minimum(matrix, labels, alpha, beta) + 1e-5)
     assert np.mean(optimal) >= 0.99
 
 
@@ -69,12 +67,7 @@ def test_bad_input_raises_or_under_jit_is_flagged():
     matrix, labels, *_ = small_problem(2, 20)
     broken = matrix.copy()
     broken[3, 4] = np.inf
-    cases = [
-        (matrix, 2 * labels - 1, 0.5),
-        (broken, labels, 0.5),
-        (matrix, labels, 1.5),
-        (matrix, labels, 0.5),
-    ]
+    cases = [(matrix, 2 * labels - 1, 0.5), (broken, labels, 0.5), (matrix, labels, 1.5), (matrix, labels, 0.5)]
     for case in cases[:3]:
         with pytest.raises(ValueError, match="Labels must be"):
             lssvm.recover_labels(*case)

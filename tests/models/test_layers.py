@@ -54,9 +54,7 @@ def test_a_batched_product_has_the_gradient_of_matmul():
     def gradient(product):
         return jax.jit(jax.grad(lambda pair: jnp.sin(product(*pair)).sum()))(operands)
 
-    for found, expected in zip(
-        gradient(lambda *x: layers.multiply(*x, "float32")), gradient(jnp.matmul), strict=True
-    ):
+    for found, expected in zip(gradient(lambda *x: layers.multiply(*x, "float32")), gradient(jnp.matmul), strict=True):
         assert relative_error(found, expected) < 1e-5
 
 

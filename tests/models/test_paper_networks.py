@@ -25,9 +25,7 @@ def test_vgg_features_equal_pytorchs_with_the_real_weights():
     tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
     for number in range(31):  # torchvision's vgg16().features
         if f"features.{number}.weight" in weights:
-            planes = torch.conv2d(
-                planes, *(tensors[f"features.{number}.{p}"] for p in ("weight", "bias")), 1, 1
-            ).relu()
+            planes = torch.conv2d(planes, *(tensors[f"features.{number}.{p}"] for p in ("weight", "bias")), 1, 1).relu()
         elif number in (4, 9, 16, 23, 30):
             expected.append(planes := functional.max_pool2d(planes, 2))
     for name, padding in (("pre_logits.fc1", 3), ("pre_logits.fc2", 0)):
@@ -35,9 +33,7 @@ def test_vgg_features_equal_pytorchs_with_the_real_weights():
 
     network = fcn.Fcn("float32")
     network.initialise(weights)
-    for found, reference in zip(
-        jax.jit(fcn.Fcn.features)(network, photo), [*expected[2:4], planes], strict=True
-    ):
+    for found, reference in zip(jax.jit(fcn.Fcn.features)(network, photo), [*expected[2:4], planes], strict=True):
         np.testing.assert_allclose(found, reference.permute(0, 2, 3, 1), atol=1e-3)
 
 
@@ -69,6 +65,4 @@ def test_fusion_equals_pytorch_patch_by_patch_up_to_the_borders(wake, height, wi
 def test_fusion_needs_no_more_memory_for_a_large_photo_than_a_few_copies_of_it():
     photo = jax.ShapeDtypeStruct((3000, 4000, 4), np.uint8)
     compiled = jax.jit(fuse).lower(PatchCnn(4, "float32"), photo).compile()
-    assert (
-        compiled.memory_analysis().temp_size_in_bytes < 16 * 3000 * 4000
-    )  # All outputs: 4,096 bytes a pixel.
+    assert compiled.memory_analysis().temp_size_in_bytes < 16 * 3000 * 4000  # All outputs: 4,096 bytes a pixel.

@@ -39,9 +39,7 @@ def test_dinov2_equals_hugging_faces(pretrained, shape, dtype, tolerance):
 def test_the_detector_equals_pytorchs_and_predicts_what_it_trains(wake):
     depth = max(semantic.LAYERS)
     weights = random_weights(dinov2.weight_shapes(24, depth))
-    network = wake(
-        semantic.Semantic(dinov2.Dinov2(weights, "float32", depth), np.random.default_rng(0)), 0.02
-    )
+    network = wake(semantic.Semantic(dinov2.Dinov2(weights, "float32", depth), np.random.default_rng(0)), 0.02)
     photo = generate_scene(0, (160, 192))[0]
     expected = TorchSemantic(network, weights)(channels_first(photo[None])).detach().permute(0, 2, 3, 1)
     trained = jax.nn.sigmoid(jax.jit(semantic.Semantic.logits)(network, photo[None])[0][0])

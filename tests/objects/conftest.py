@@ -23,9 +23,7 @@ def generate(seed, count, shape=(120, 160)):
         frame = cv2.resize(random.uniform(90, 160, (4, 4, 3)), shape[::-1])
         for _ in range(8):
             start, end = random.integers(0, shape[::-1], (2, 2)).tolist()
-            (cv2.line if random.random() < 0.5 else cv2.rectangle)(
-                frame, start, end, random.uniform(40, 230, 3), 3
-            )
+            (cv2.line if random.random() < 0.5 else cv2.rectangle)(frame, start, end, random.uniform(40, 230, 3), 3)
         radius = int(random.integers(22, 30))
         x, y = random.integers(radius, np.subtract(shape[::-1], radius)).tolist()
         boxes = [[x - radius, y - radius, x + radius + 1, y + radius + 1]] * (index % 6 != 5)

@@ -17,15 +17,11 @@ def run(run_cli, project, monkeypatch):
 def test_train_then_evaluate_on_other_frames(run, tmp_path):
     data = "--images frames --boxes groundtruth.txt"
     for name in "ab":
-        outcome = run(
-            f"train {data} --frames 1-6 --features 20 --samples 100 --angle 155 --out", tmp_path / name
-        )
+        outcome = run(f"train {data} --frames 1-6 --features 20 --samples 100 --angle 155 --out", tmp_path / name)
         assert outcome.status == 0
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert load_detector(tmp_path / "a").angle == 155
-    outcome = run(
-        f"evaluate {data} --frames 7- --json --model", tmp_path / "a", "--plot", tmp_path / "curve.svg"
-    )
+    outcome = run(f"evaluate {data} --frames 7- --json --model", tmp_path / "a", "--plot", tmp_path / "curve.svg")
     assert json.loads(outcome.stdout).items() >= {"eer": 100, "objects": 5, "images": 6}.items()
     assert "EER 100.0%" in (tmp_path / "curve.svg").read_text()
 
@@ -33,9 +29,7 @@ def test_train_then_evaluate_on_other_frames(run, tmp_path):
 def test_detect_writes_coco_results_and_draws(run, project, tmp_path):
     words = "detect frames --model model --frames 9-10 --coco-ids coco.json --out"
     run(words, tmp_path / "found.json", "--draw", tmp_path / "drawn")
-    best = next(
-        entry for entry in json.loads((tmp_path / "found.json").read_text()) if entry["image_id"] == 110
-    )
+    best = next(entry for entry in json.loads((tmp_path / "found.json").read_text()) if entry["image_id"] == 110)
     assert (best["file_name"], best["category_id"]) == ("f10.png", 1)
     np.testing.assert_allclose(best["bbox"], np.loadtxt("groundtruth.txt", delimiter=",")[9], atol=6)
     left, top, _, height = map(round, best["bbox"])
@@ -51,9 +45,7 @@ def test_a_video_stands_in_for_a_folder(run, project, tmp_path):
     results = []
     for source in "frames", tmp_path / "clip.avi":
         run("detect --model model --frames 2-:3 --out", tmp_path / "found.json", source)
-        results.append(
-            [(e["image_id"], e["bbox"]) for e in json.loads((tmp_path / "found.json").read_text())]
-        )
+        results.append([(e["image_id"], e["bbox"]) for e in json.loads((tmp_path / "found.json").read_text())])
     assert results[0] == results[1]
     assert {number for number, _ in results[0]} == {2, 5, 8, 11}
     outcome = run("evaluate --boxes groundtruth.txt --model model --images", tmp_path / "clip.avi")

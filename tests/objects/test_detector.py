@@ -55,9 +55,7 @@ def test_boosting_finds_the_planted_descriptor_and_reports_its_own_scores():
     assert (np.diff([1, *losses]) < 0).all()
 
 
-@pytest.mark.parametrize(
-    "rejection", [-np.inf, -6.0, -2.0, -0.3]
-)  # From never shortlisting to doing so at once.
+@pytest.mark.parametrize("rejection", [-np.inf, -6.0, -2.0, -0.3])  # From never shortlisting to doing so at once.
 def test_cascade_equals_equation_6_at_every_window(detector, scenes, rejection):
     hog = dense_hog(scenes(2, 1, (282, 302)).frames[0], "fused", detector.angle, detector.signed)
     rows, columns = np.subtract(hog.roots.shape[1:3], detector.window.cells[::-1]) + 1
@@ -110,23 +108,17 @@ def test_finds_unseen_objects(detector, scenes):
     frames, truth = scenes(1, 12)
     found = list(detect_objects(detector, frames))
     assert evaluate_detections(found, truth).eer == 100
-    overlaps = [
-        overlap_ratio(f.boxes[:1], t.boxes).item() for f, t in zip(found, truth, strict=True) if len(t.boxes)
-    ]
+    overlaps = [overlap_ratio(f.boxes[:1], t.boxes).item() for f, t in zip(found, truth, strict=True) if len(t.boxes)]
     assert np.mean(overlaps) > 0.8
 
 
 def test_mined_background_fools_the_detector_more_than_random_background(detector, scenes):
     frames, truth = scenes(3, 12)
-    sampler = Sampler(
-        [Octaves(f, 2) for f in frames], truth, detector.window, 40, 0, np.random.default_rng(0)
-    )
+    sampler = Sampler([Octaves(f, 2) for f in frames], truth, detector.window, 40, 0, np.random.default_rng(0))
     lenient = replace(detector, rejection=-np.inf)
     crops = np.vstack([sampler.hard_background(lenient, 20).pixels, sampler.random_background(80).pixels])
     descriptors = np.asarray(hog_descriptors(dense_hog(crops, "fused", detector.angle, detector.signed)))
-    scores = weak_answers(
-        detector.weak, np.stack([descriptors[:, y, x] for y, x in detector.weak.positions])
-    ).sum(1)
+    scores = weak_answers(detector.weak, np.stack([descriptors[:, y, x] for y, x in detector.weak.positions])).sum(1)
     assert scores[:20].mean() > scores[20:].mean() + scores[20:].std() / 2
 
 
@@ -167,12 +159,7 @@ def test_refuses_damaged_and_newer_models(detector, project, tmp_path):
     safetensors.numpy.save_file({}, tmp_path / "newer", {"jshadow-objects": json.dumps({"version": 2})})
     outside = detector.weak._replace(positions=detector.weak.positions + 99)
     save_detector(tmp_path / "outside", replace(detector, weak=outside))
-    for name, message in {
-        "cut": "damaged",
-        "other": "not a model",
-        "newer": "version 2",
-        "outside": "range",
-    }.items():
+    for name, message in {"cut": "damaged", "other": "not a model", "newer": "version 2", "outside": "range"}.items():
         with pytest.raises(UserError, match=f"{name}: .*{message}"):
             load_detector(tmp_path / name)
 

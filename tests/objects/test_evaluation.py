@@ -42,9 +42,7 @@ def match_with_pycocotools(detections, truth):
 @pytest.mark.parametrize("seed", range(5))
 def test_agrees_with_pycocotools_and_scikit_learn(seed):
     random = np.random.default_rng(seed)
-    truth = [
-        FrameBoxes(random_boxes(random, index % 5), random_boxes(random, index % 2)) for index in range(30)
-    ]
+    truth = [FrameBoxes(random_boxes(random, index % 5), random_boxes(random, index % 2)) for index in range(30)]
     detections = []
     for frame in truth:
         near = frame.boxes.repeat(2, axis=0)

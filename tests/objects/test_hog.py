@@ -55,9 +55,7 @@ def slow_descriptor(plane, top, left, signed):
         y, x = top + i + 1, left + j + 1
         gradient = plane[y, x + 1] - plane[y, x - 1], plane[y + 1, x] - plane[y - 1, x]
         bins = int(np.arctan2(gradient[1], gradient[0]) // spacing) + np.arange(2)
-        votes[i // 4, j // 4, bins % 8] += np.linalg.solve(
-            [np.cos(bins * spacing), np.sin(bins * spacing)], gradient
-        )
+        votes[i // 4, j // 4, bins % 8] += np.linalg.solve([np.cos(bins * spacing), np.sin(bins * spacing)], gradient)
     return np.sqrt(votes.ravel() / (votes.sum() + 0.02))
 
 

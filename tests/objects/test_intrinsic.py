@@ -47,9 +47,7 @@ def test_eight_bit_photos_are_linearised():
     np.testing.assert_allclose(intrinsic_image(photo, 30), intrinsic_image(light, 30), rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "camera", [CAMERA, (650, 600, 420), (690, 485, 460), (640, 520, 440)]
-)  # 128° to 172°
+@pytest.mark.parametrize("camera", [CAMERA, (650, 600, 420), (690, 485, 460), (640, 520, 440)])  # 128° to 172°
 @pytest.mark.parametrize("seed", range(3))
 def test_finds_the_angle_of_planckian_scenes(camera, seed):
     assert estimate_angle([render(camera, seed)]).angle == pytest.approx(true_angle(camera), abs=2)
@@ -114,19 +112,8 @@ def test_command_writes_pictures_and_the_curve(run_cli, tmp_path):
     assert (tmp_path / "out" / "entropy-curve.png").exists()
     assert Image.open(tmp_path / "out" / "night" / "black.png").size == (5, 1)
 
-    run_cli(
-        "intrinsic",
-        tmp_path / "in" / "a.b.png",
-        "--out",
-        tmp_path / "raw",
-        "--angle",
-        20,
-        "--raw",
-        "--linear",
-    )
-    np.testing.assert_allclose(
-        Image.open(tmp_path / "raw" / "a.b.tif"), intrinsic_image(photo / 255, 20), rtol=1e-5
-    )
+    run_cli("intrinsic", tmp_path / "in" / "a.b.png", "--out", tmp_path / "raw", "--angle", 20, "--raw", "--linear")
+    np.testing.assert_allclose(Image.open(tmp_path / "raw" / "a.b.tif"), intrinsic_image(photo / 255, 20), rtol=1e-5)
 
 
 def test_command_never_overwrites(run_cli, tmp_path):

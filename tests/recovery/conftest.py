@@ -16,9 +16,7 @@ def sample(tmp_path_factory):
 @pytest.fixture(scope="package")
 def backbone(tmp_path_factory):
     """Random weights, so that nothing is downloaded."""
-    save_file(
-        random_weights(weight_shapes()), (folder := tmp_path_factory.mktemp("backbone")) / "model.safetensors"
-    )
+    save_file(random_weights(weight_shapes()), (folder := tmp_path_factory.mktemp("backbone")) / "model.safetensors")
     return folder
 
 

@@ -24,12 +24,8 @@ def test_leaving_scenes_out_matches_refitting():
     )
     for photo in range(5):
         rest = scenes != scenes[photo]
-        model = Ridge(7.0).fit(
-            (features[rest] / spread).reshape(-1, 6), labels[rest].ravel(), weights[rest].ravel()
-        )
-        np.testing.assert_allclose(
-            scores[photo], model.predict(features[photo] / spread).clip(0, 1), atol=1e-4
-        )
+        model = Ridge(7.0).fit((features[rest] / spread).reshape(-1, 6), labels[rest].ravel(), weights[rest].ravel())
+        np.testing.assert_allclose(scores[photo], model.predict(features[photo] / spread).clip(0, 1), atol=1e-4)
     alone = leave_scenes_out(load, range(5), 0 * scenes, 7.0).scores
     np.testing.assert_allclose(alone, np.average(labels, weights=weights), atol=1e-5)
 

@@ -110,10 +110,7 @@ def test_one_photo_and_degenerate_photos(recover, sample, tmp_path):
     assert recover(data, out).status == 0
     assert list(pixels(out / "masks")) == ["scene000"]
     assert len(pixels(out / "earlier-masks")) == 3
-    assert (
-        scores(data / "masks", out / "masks")["ber"]
-        <= scores(data / "masks", data / "lazy_masks")["ber"] + 0.5
-    )
+    assert scores(data / "masks", out / "masks")["ber"] <= scores(data / "masks", data / "lazy_masks")["ber"] + 0.5
 
 
 @pytest.mark.parametrize(

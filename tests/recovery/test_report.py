@@ -37,6 +37,4 @@ def test_review_in_a_browser_then_apply_the_saved_list(run_cli, sample, tmp_path
 
     assert run_cli(*command, "--reject", tmp_path / "rejected.txt").status == 0
     for name in NAMES:
-        np.testing.assert_array_equal(
-            *(Image.open(f / f"{name}.png") for f in (out / "masks", data / "lazy_masks"))
-        )
+        np.testing.assert_array_equal(*(Image.open(f / f"{name}.png") for f in (out / "masks", data / "lazy_masks")))

@@ -36,12 +36,7 @@ def test_regions_are_connected_and_numbered_without_gaps(kind):
         "black": np.zeros((1, 9, 3), np.uint8),
     }[kind]
     regions, _ = segment(CANVAS.place(photo), CANVAS, 250)
-    assert (
-        measure.label(regions + 1, connectivity=1).max()
-        == regions.max() + 1
-        == len(np.unique(regions))
-        <= 250
-    )
+    assert measure.label(regions + 1, connectivity=1).max() == regions.max() + 1 == len(np.unique(regions)) <= 250
 
 
 def test_a_fragment_joins_the_neighbour_of_its_own_colour():

@@ -11,9 +11,7 @@ PHOTO = np.random.default_rng(0).integers(0, 256, (60, 74, 3), np.uint8)
 
 def reference_density(grey):
     sides = np.arange(1, 6)
-    sums = [
-        ndimage.uniform_filter(grey, side, mode="nearest", origin=side % 2 - 1) * side**2 for side in sides
-    ]
+    sums = [ndimage.uniform_filter(grey, side, mode="nearest", origin=side % 2 - 1) * side**2 for side in sides]
     return np.polyfit(np.log(sides), np.log(sums).reshape(5, -1), 1)[0].reshape(grey.shape)
 
 

@@ -29,9 +29,7 @@ def spawn(tmp_path_factory):
     def start(*arguments, before="", **environment):
         program = f"{before}\nfrom jshadow.cli import main\nmain()"
         command = [sys.executable, "-c", program, *map(str, arguments)]
-        processes.append(
-            subprocess.Popen(command, env={**os.environ, "JAX_PLATFORMS": "cpu", **common, **environment})
-        )
+        processes.append(subprocess.Popen(command, env={**os.environ, "JAX_PLATFORMS": "cpu", **common, **environment}))
         return processes[-1]
 
     yield start

@@ -122,9 +122,7 @@ def test_nothing_is_overwritten(patch_command, dataset, killed, unbroken, run_cl
         assert "another run" in run_cli(*patch_command, "--out", killed).stderr
 
 
-def test_damaged_unfinished_and_newer_runs_are_named(
-    patch_command, dataset, killed, unbroken, run_cli, tmp_path
-):
+def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, killed, unbroken, run_cli, tmp_path):
     assert "has not finished" in run_cli("evaluate", dataset, "--model", killed).stderr
     shutil.copytree(killed, run := tmp_path / "run")
     for path in filter(lambda path: path.is_file(), run.glob("checkpoints/**/d/*")):
@@ -136,9 +134,7 @@ def test_damaged_unfinished_and_newer_runs_are_named(
     assert "has format 2" in run_cli("evaluate", dataset, "--model", run).stderr
 
 
-def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(
-    dataset, run_cli, tmp_path, monkeypatch
-):
+def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, run_cli, tmp_path, monkeypatch):
     monkeypatch.setattr(fcn, "WIDTH", 2)
     save_file(random_weights(fcn.weight_shapes()), vgg := tmp_path / "vgg.safetensors")
     command = ["train", dataset, "--model", "stacked", "--size", 64, "--steps", 2, "--validation", 0]
@@ -149,10 +145,7 @@ def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(
     weights = load_file(first / "patch.safetensors")
     assert weights["stages.0.0.kernel"].shape == (3, 4, 3, 50)
     assert (first / "patch.safetensors").read_bytes() == (second / "patch.safetensors").read_bytes()
-    assert (
-        "other settings"
-        in run_cli(*command, "--prior", first, "--seed", 1, "--out", tmp_path / "third").stderr
-    )
+    assert "other settings" in run_cli(*command, "--prior", first, "--seed", 1, "--out", tmp_path / "third").stderr
     assert run_cli("detect", dataset / "images", "--model", first, "--out", tmp_path / "masks").status == 0
     assert Image.open(tmp_path / "masks/scene000.png").size == (96, 64)
 

@@ -36,9 +36,7 @@ def test_patches_lie_anywhere_on_edges_and_in_shadow_in_the_papers_shares():
 def test_the_fcn_sees_six_scales_and_both_flips():
     photo = np.zeros((240, 240, 4), np.uint8)
     photo[..., 0] = np.arange(240)
-    slopes = [
-        np.polyfit(range(len(c)), c[0, :, 0], 1)[0] for c in draws(sampling.fcn_sampler([photo], 240), 60)
-    ]
+    slopes = [np.polyfit(range(len(c)), c[0, :, 0], 1)[0] for c in draws(sampling.fcn_sampler([photo], 240), 60)]
     assert set(np.round(1 / np.array(slopes), 1)) == {sign * s / 10 for s in range(5, 11) for sign in (1, -1)}
 
 
@@ -62,16 +60,11 @@ def test_augmented_masks_still_mark_the_darker_pixels():
 
 
 def test_added_shadows_are_labelled_and_added_objects_are_not():
-    random, lit = (
-        np.random.default_rng(0),
-        np.dstack([np.full((64, 64, 3), 200), np.zeros((64, 64))]).astype("f"),
-    )
+    random, lit = (np.random.default_rng(0), np.dstack([np.full((64, 64, 3), 200), np.zeros((64, 64))]).astype("f"))
     shape = np.zeros((64, 64), "f")
     shape[:, 32:] = 255
     shaded = augmentation.cast_faint_shadow(lit, shape, random)
-    assert (
-        (shaded[..., 3] == shape).all() and shaded[0, -1, 1] < 175 and shaded[0, 0, 1] == pytest.approx(200)
-    )
+    assert (shaded[..., 3] == shape).all() and shaded[0, -1, 1] < 175 and shaded[0, 0, 1] == pytest.approx(200)
     covered = augmentation.add_black_object(np.full_like(lit, 255), lit, random)
     assert (black := covered[..., 0] < 60).any() and covered[black, 3].max() < 30
 

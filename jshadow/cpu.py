@@ -1,4 +1,4 @@
-"""Two settings that XLA needs to run these networks at a CPU's full speed."""
+"""Two settings that XLA needs to run at a CPU's full speed."""
 
 import ctypes
 import platform
