@@ -20,7 +20,7 @@ import numpy as np
 
 from benchmarks.timing import DATA, interleaved, run_command
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.cpu import keep_freed_memory
+from jshadow.cpu import has_bfloat16, keep_freed_memory
 from jshadow.data.images import find_images, read_photo, resize, write_jpeg
 from jshadow.data.video import video_writer
 from jshadow.detection import Detector, predictors
@@ -58,7 +58,8 @@ def folder(scratch: Path, arguments: argparse.Namespace) -> None:
     if arguments.stacked:
         detectors["stacked-CNN"] = Detector(arguments.stacked)
     else:
-        detectors |= {f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in ("float32", "bfloat16")}
+        dtypes = ("float32", "bfloat16") if has_bfloat16() else ("float32",)
+        detectors |= {f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in dtypes}
     jobs, _ = plan(PHOTOS, outputs := Outputs(scratch))
     runs = {name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()}
     seconds = interleaved(runs, 3)

@@ -53,10 +53,24 @@ class TorchPatchCnn(nn.Module):
         return functional.linear(features, self.dense.weight.flatten(1), self.dense.bias).view(-1, 32, 32).mT
 
 
+class Unfolded(nn.Module):
+    """A convolution as one matrix product. oneDNN's own takes 40 s for fc6's gradient on a CPU with only AVX2."""
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(layer.weight.detach().flatten(1)), layer.bias
+        self.side = layer.kernel_size[0]
+
+    def forward(self, planes: Tensor) -> Tensor:
+        windows = functional.unfold(planes, self.side, padding=self.side // 2).mT.contiguous()
+        return functional.linear(windows, self.weight, self.bias).mT.unflatten(2, planes.shape[2:])
+
+
 class TorchFcn(nn.Module):
     def __init__(self, network: Fcn) -> None:
         super().__init__()
         self.vgg = nn.ModuleList(map(conv, network.vgg))
+        self.vgg[-2] = Unfolded(self.vgg[-2])
         self.scores = nn.ModuleList(map(conv, network.scores))
 
     def forward(self, photos: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A training step against the same network's in PyTorch: python -m benchmarks.training_step fcn|patch
 
 Both get the CPU recipe's batch, the same allocator settings, and Adam (PyTorch's fused one).
+bfloat16 is timed only where the CPU has instructions for it.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import torch
 from benchmarks.timing import interleaved
 from benchmarks.torch_models import TorchFcn, TorchPatchCnn, channels_first
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.cpu import keep_freed_memory
+from jshadow.cpu import has_bfloat16, keep_freed_memory
 from jshadow.models import fcn
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.training.loop import Task, Trainer
@@ -65,14 +66,12 @@ def main() -> None:
 
     shape, steps = ((192, 192, 4), 1) if stage == "fcn" else ((32, 32, 5), 10)
     crops = random.integers(256, size=(RECIPES["cpu"].schedules[stage].batch, *shape), dtype=np.uint8)
-    network = build("bfloat16")
+    network = build("float32")
     peer = torch_steps((TorchFcn if stage == "fcn" else TorchPatchCnn)(network), crops, steps)
-    contenders = {
-        "jshadow, bfloat16 (default)": jax_steps(network, stage, crops, steps),
-        "jshadow, float32": jax_steps(build("float32"), stage, crops, steps),
-        "PyTorch, float32 (default)": partial(peer, False),
-        "PyTorch, bfloat16 autocast": partial(peer, True),
-    }
+    contenders = {"jshadow, float32": jax_steps(network, stage, crops, steps), "PyTorch, float32": partial(peer, False)}
+    if has_bfloat16():
+        contenders["jshadow, bfloat16"] = jax_steps(build("bfloat16"), stage, crops, steps)
+        contenders["PyTorch, bfloat16 autocast"] = partial(peer, True)
     for name, seconds in interleaved(contenders, 3 if stage == "fcn" else 7).items():
         print(f"{name:<30}{1000 * seconds / steps:8.1f} ms a step")
 

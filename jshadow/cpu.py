@@ -1,12 +1,19 @@
-"""Two settings that XLA needs to run at a CPU's full speed."""
+"""What XLA needs to run at a CPU's full speed."""
 
 import ctypes
 import platform
+from pathlib import Path
 
 # XLA keeps to 256-bit vectors unless asked; softmax and GELU are a quarter faster with AVX-512.
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU is known to multiply bfloat16 itself. Emulated, it is far slower than float32."""
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and "avx512_bf16" in flags.read_text()
 
 
 def keep_freed_memory() -> None:

@@ -41,8 +41,9 @@ def train(
     learning_rate: Annotated[float | None, typer.Option(help="The peak of the schedule.")] = None,
     validation: Annotated[float, typer.Option(min=0, max=0.5, help="The share of photos held out.")] = 0.05,
     precision: Annotated[
-        Literal["bfloat16", "float32"], typer.Option(help="Of the operands of matrix products.")
-    ] = "bfloat16",
+        Literal["bfloat16", "float32"] | None,
+        typer.Option(help="Of the operands of matrix products.", show_default="the faster on this device"),
+    ] = None,
     prior: Annotated[
         Path | None, typer.Option(help="A finished fcn run to reuse as the first stage of --model stacked.")
     ] = None,
@@ -76,7 +77,7 @@ def train(
     for note in check_examples(examples, track).notes:
         tell(note)
     settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
-    settings = replace(settings, seed=seed, validation=validation, precision=precision)
+    settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)
     tell(f"Training on {len(examples)} photos and {jax.device_count()} {jax.default_backend()} device(s).")
     run.train(examples, out, settings, backbone, prior, track)
     if (ber := history.read_history(out)[-1].get("validation_ber")) is not None:

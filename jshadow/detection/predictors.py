@@ -14,6 +14,7 @@ from jshadow.data.images import Photo, fit_within, resize
 from jshadow.models import semantic
 from jshadow.models.fcn import STRIDE, Fcn
 from jshadow.models.fusion import fuse
+from jshadow.models.layers import fastest_dtype
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.saved import SavedModel
 
@@ -83,11 +84,11 @@ class PatchPredictor:
 
 
 def load_fcn(model: SavedModel) -> FcnPredictor:
-    return FcnPredictor(model.load("fcn", Fcn(model.config["precision"])), model.config["size"])
+    return FcnPredictor(model.load("fcn", Fcn(fastest_dtype())), model.config["size"])
 
 
 def load_predictor(model: SavedModel, backbone: Path | None = None) -> Predictor:
-    kind, size, dtype = (model.config[key] for key in ("model", "size", "precision"))
+    kind, size, dtype = model.config["model"], model.config["size"], fastest_dtype()
     if kind == "semantic":
         network = semantic.Semantic(semantic.load_backbone(backbone, dtype), np.random.default_rng(0))
         return SemanticPredictor(model.load(kind, network), size)

@@ -18,7 +18,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Real, UInt8
 
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.models.layers import multiply
+from jshadow.models.layers import fastest_dtype, multiply
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "facebook/dinov2-small"
@@ -122,7 +122,8 @@ class Block(nnx.Module):
 class Dinov2(nnx.Module):
     """The first `depth` blocks of the backbone, built from weights that bear Hugging Face's names."""
 
-    def __init__(self, weights: Weights, dtype: DTypeLike = jnp.bfloat16, depth: int = DEPTH) -> None:
+    def __init__(self, weights: Weights, dtype: DTypeLike | None = None, depth: int = DEPTH) -> None:
+        dtype = dtype or fastest_dtype()
         positions = weights["embeddings.position_embeddings"][0]
         self.embed = Linear(weights, ["embeddings.patch_embeddings.projection"], dtype)
         self.class_token = _frozen(weights["embeddings.cls_token"] + positions[0])
@@ -181,10 +182,10 @@ def weight_shapes(width: int = WIDTH, depth: int = DEPTH) -> Shapes:
     return shapes
 
 
-def load_dinov2(source: Path | None = None, dtype: DTypeLike = jnp.bfloat16, depth: int = DEPTH) -> Dinov2:
+def load_dinov2(source: Path | None = None, dtype: DTypeLike | None = None, depth: int = DEPTH) -> Dinov2:
     """The pretrained backbone, from the hub or a folder; a `UserError` if it cannot be had.
 
-    `dtype` is that of the matrix products' operands. Sums, norms and the features are always float32.
+    `dtype` is that of the matrix products' operands, by default the device's fastest. All else is float32.
     """
     return Dinov2(load_weights(REPOSITORY, weight_shapes(depth=depth), source), dtype, depth)
 

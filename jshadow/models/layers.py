@@ -11,9 +11,14 @@ from jax.lax import optimization_barrier
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-Planes = Float[Array, "batch height width channels"]
-# This order makes the kernel a matrix without a transposition; see `_convolve_by_product`.
-Kernel = Float[Array, "kernel_rows inputs kernel_columns outputs"]
+from jshadow.cpu import has_bfloat16
+from jshadow.models import winograd
+from jshadow.models.winograd import Kernel, Planes
+
+
+def fastest_dtype() -> str:
+    """For the operands of products on this device."""
+    return "bfloat16" if jax.default_backend() != "cpu" or has_bfloat16() else "float32"
 
 
 def _product(left: Array, right: Array, dtype: DTypeLike) -> Array:
@@ -119,6 +124,10 @@ def convolve(planes: Planes, kernel: Kernel, padding: int, dilation: int, dtype:
             dimension_numbers=("NHWC", "HIWO", "NHWC"),
             precision="highest",
         ).astype(jnp.float32)
+    # Winograd's transforms pay only for wide layers, on more pixels than channels.
+    is_large = outputs >= 128 and inputs >= 64 and planes[..., 0].size >= 2 * outputs
+    if is_large and (side, padding, dilation) == (3, 1, 1) and jnp.dtype(dtype) == jnp.float32:
+        return winograd.convolve(planes, kernel)
     starts = tuple(tap * dilation - padding for tap in range(side))
     shrink = (side - 1) * dilation - 2 * padding
     if side * inputs < outputs // 2:  # A photo has so few channels that im2col copies less.

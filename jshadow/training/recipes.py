@@ -1,8 +1,9 @@
 """A run's settings, and their defaults for two CPU cores and for a GPU."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from jshadow.models.layers import fastest_dtype
 from jshadow.models.saved import STAGES
 
 
@@ -20,7 +21,7 @@ class Settings:
     schedules: dict[str, Schedule]  # by stage, in the order of training
     seed: int = 0
     validation: float = 0.05  # the share of the photos that is held out
-    precision: str = "bfloat16"  # of the operands of products; parameters and sums are float32
+    precision: str = field(default_factory=fastest_dtype)  # of the operands of products; all else is float32
 
 
 class Recipe(NamedTuple):

@@ -90,6 +90,7 @@ def _refuse_other_contents(out: Path) -> None:
 
 def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     names = {"schedules": "steps, batch or learning rate", "data_sha256": "photos or masks"}
+    names["precision"] = f"--precision {second.get('precision')}"  # Its default differs between machines.
     return [names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)]
 
 

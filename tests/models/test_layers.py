@@ -17,6 +17,7 @@ def relative_error(found, expected):
         (5, 7, 3, 1, 1, "float32", "cpu"),
         (7, 5, 3, 0, 2, "float32", "cpu"),
         (2, 16, 3, 1, 1, "float32", "cpu"),
+        (64, 128, 3, 1, 1, "float32", "cpu"),
         (3, 4, 7, 3, 1, "float32", "cpu"),
         (6, 4, 1, 0, 1, "float32", "cpu"),
         (8, 8, 3, 1, 1, "bfloat16", "cpu"),
@@ -29,7 +30,7 @@ def test_convolution_and_its_gradients_equal_pytorchs(
 ):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)  # The GPU's branch, run on the CPU.
     random = np.random.default_rng(0)
-    planes = random.standard_normal((2, 6, 9, inputs), np.float32)
+    planes = random.standard_normal((5, 6, 9, inputs), np.float32)
     kernel = random.standard_normal((side, inputs, side, outputs), np.float32)
     x, w = (torch.tensor(array, requires_grad=True) for array in (planes, kernel))
     expected = torch.conv2d(x.permute(0, 3, 1, 2), w.permute(3, 1, 0, 2), None, 1, padding, dilation)
