@@ -1,11 +1,17 @@
-import sys
+import importlib
+import pkgutil
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import pytest
 from hypothesis import settings
 
-from jshadow.cli import main
+import jshadow
+from jshadow import cli
+from jshadow.errors import UserError
+from jshadow.models import dinov2
+from jshadow.models.pretrained import load_weights
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -22,8 +28,6 @@ def private_cache(tmp_path_factory):
     """Keep the commands' caches out of the user's, and shared between the tests' subprocesses."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache := tmp_path_factory.mktemp("compiled")))
-        import jax
-
         jax.config.update("jax_compilation_cache_dir", str(cache))
         yield
 
@@ -37,15 +41,46 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def pretrained():
+    """DINOv2's weights, which need the hub."""
+    try:
+        return load_weights(dinov2.REPOSITORY, dinov2.weight_shapes())
+    except UserError as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture
-def run_cli(monkeypatch, capsys):
+def run_cli(capsys):
     """Run `jshadow ARGUMENTS...` in this process."""
 
     def run(*arguments):
         capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["jshadow", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            cli.run(list(map(str, arguments)))
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def cuda_programs(monkeypatch):
+    """Each jitted function of the package that the test goes on to call, lowered for CUDA, by name."""
+    programs = {}
+
+    def lowering(function):
+        def call(*arguments, **options):
+            is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
+            if not is_nested and function.__name__ not in programs:
+                programs[function.__name__] = function.trace(*arguments, **options).lower(lowering_platforms=("cuda",))
+            return function(*arguments, **options)
+
+        call.lower = function.lower
+        return call
+
+    for found in pkgutil.walk_packages(jshadow.__path__, "jshadow."):
+        if not found.name.endswith("tfds_builders"):
+            for name, value in vars(module := importlib.import_module(found.name)).items():
+                if isinstance(value, jax.stages.Wrapped):
+                    monkeypatch.setattr(module, name, lowering(value))
+    return programs

@@ -3,17 +3,36 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from jshadow.data.images import write_jpeg
+from jshadow.data.sample import generate_scene
+
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_examples_in_the_lssvm_manual_run():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lssvm.md").read_text(encoding="utf-8"), re.DOTALL)
-    exec("\n".join(blocks), names := {})
-    assert len(names["results"]) == 3
+def examples(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
+    if "Detector" in examples(page):
+        request.getfixturevalue("pretrained")
+    monkeypatch.chdir(tmp_path)
+    write_jpeg(Path("photo.jpg"), generate_scene(0)[0])
+    exec(examples(page), names := {})
+    checks = {
+        "detecting.md": lambda: names["mask"].shape == (192, 256) and names["mask"].any(),
+        "lssvm.md": lambda: len(names["results"]) == 3,
+        "objects.md": lambda: 0 <= names["angle"] < 180,
+    }
+    assert checks[page.name]()
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in PAGES:
         text = page.read_text(encoding="utf-8")
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

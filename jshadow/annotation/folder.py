@@ -33,8 +33,9 @@ def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = unt
 
     def annotate(index: int) -> None:
         photo = read_photo(pairs[index].first)
-        write_mask(targets[index], grow_strokes(photo, *read_strokes(pairs[index].second, photo)))
-        ledger.record(targets[index])
+        mask = grow_strokes(photo, *read_strokes(pairs[index].second, photo))
+        with ledger.recording(targets[index]) as partial:
+            write_mask(partial, mask)
 
     raise_together(problems + list(filter(None, track(thread_map(check, pairs), "Checking files", len(pairs)))))
     with lock_folder(out):

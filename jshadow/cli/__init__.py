@@ -10,6 +10,7 @@ from jshadow.cli.benchmark import benchmark
 from jshadow.cli.common import tell
 from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
+from jshadow.cli.interrupt import exit_soon_after_interrupt
 from jshadow.cli.intrinsic import intrinsic
 from jshadow.cli.objects import objects
 from jshadow.cli.recover import recover
@@ -41,9 +42,19 @@ app.add_typer(objects, name="objects")
 
 
 def main(command: str | None = None) -> None:
-    """Run the command line; the scripts at the root pass their own `command`."""
+    """The program; the scripts at the root pass their own `command`."""
+    exit_soon_after_interrupt()
+    run([command, *sys.argv[1:]] if command else sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
     try:
-        app([command, *sys.argv[1:]] if command else None, prog_name="jshadow")
+        app(arguments, prog_name="jshadow")
     except UserError as error:
         tell(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        if not error.filename:
+            raise
+        tell(f"Error: {error.filename}: {error.strerror}. Put that right, and run the command again.")
         sys.exit(2)

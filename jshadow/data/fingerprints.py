@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, UInt8
+from jaxtyping import Bool, Float, UInt8
+
+Signs = Float[np.ndarray, "_photos 256"]
 
 THUMBNAIL = 64
 FREQUENCIES = 16
@@ -19,13 +21,17 @@ def fingerprint(photo: UInt8[np.ndarray, "height width 3"]) -> str:
     return np.packbits(coefficients > np.median(coefficients)).tobytes().hex()
 
 
-def distances(query: str, known: Sequence[str]) -> np.ndarray:
-    """The number of bits in which `query` differs from each known fingerprint."""
-    words = np.frombuffer(bytes.fromhex(query), np.uint64)
-    table = np.frombuffer(bytes.fromhex("".join(known)), np.uint64).reshape(len(known), len(words))
-    return np.bitwise_count(table ^ words).sum(axis=1)
+def unpack(fingerprints: Sequence[str]) -> Signs:
+    """Each bit as ±1, so that one matrix product compares many fingerprints."""
+    packed = np.frombuffer(bytes.fromhex("".join(fingerprints)), np.uint8)
+    return 2 * np.unpackbits(packed).reshape(-1, FREQUENCIES**2).astype(np.float32) - 1
+
+
+def are_copies(some: Signs, others: Signs) -> Bool[np.ndarray, "some others"]:
+    return some @ others.T >= FREQUENCIES**2 - 2 * MAX_DISTANCE
 
 
 def matches(queries: Sequence[str], known: Sequence[str]) -> Bool[np.ndarray, " queries"]:
     """Whether each query is a copy of some known photo."""
-    return np.array([(distances(query, known) <= MAX_DISTANCE).any() for query in queries], bool)
+    table = unpack(known)
+    return np.array([are_copies(query[None], table).any() for query in unpack(queries)], bool)

@@ -13,11 +13,16 @@ from filelock import FileLock, Timeout
 
 from jshadow.errors import UserError
 
+_PARTIAL = ".partial-"
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling with the same suffix, which becomes `path` if the block succeeds."""
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    if path.name.startswith(_PARTIAL):  # An outer call will name the real file if this fails.
+        yield path
+        return
+    partial = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -67,8 +72,12 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def record(self, path: Path) -> None:
-        write_text(self.folder / file_digest(path), "")
+    @contextmanager
+    def recording(self, path: Path) -> Iterator[Path]:
+        """`atomic_path`, with the record made first: a kill must not leave a file that looks edited."""
+        with atomic_path(path) as partial:
+            yield partial
+            write_text(self.folder / file_digest(partial), "")
 
     def is_untouched(self, path: Path) -> bool:
         return (self.folder / file_digest(path)).exists()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jshadow.data.datasets import Example
-from jshadow.data.fingerprints import fingerprint, matches
+from jshadow.data.fingerprints import are_copies, fingerprint, unpack
 from jshadow.detection.detector import PHOTOS_AT_ONCE, Detector
 from jshadow.errors import UserError, raise_together
 from jshadow.metrics import Counts, count_pixels
@@ -14,14 +14,15 @@ def score_detector(
     detector: Detector, examples: Sequence[Example], include_seen: bool = False, track: Tracker = untracked
 ) -> dict[Example, Counts]:
     """Counts at each photo's size. Photos that the model trained or validated on are left out."""
-    known = [] if include_seen else detector.model.fingerprints()
+    known = unpack([] if include_seen else detector.model.fingerprints())
 
     def score(example: Example) -> Counts | str | None:
         try:
             photo, truth = example.read()
         except UserError as error:
             return str(error)
-        return None if matches([fingerprint(photo)], known)[0] else count_pixels(truth, detector(photo))
+        is_seen = are_copies(unpack([fingerprint(photo)]), known).any()
+        return None if is_seen else count_pixels(truth, detector(photo))
 
     results = list(track(thread_map(score, examples, PHOTOS_AT_ONCE), "Scoring", len(examples)))
     raise_together([result for result in results if isinstance(result, str)])

@@ -21,6 +21,7 @@ from jshadow.errors import UserError
 from jshadow.parallel import Tracker, thread_map, untracked
 
 MARKER = ".jshadow-detect"  # In a folder that this command made, whose files it may therefore replace.
+UNFINISHED = "UNFINISHED"  # Among a video's masks, until the last is written.
 PROBABILITIES, OVERLAYS = "probabilities", "overlays"
 TINT = np.array([255, 0, 160])
 
@@ -81,12 +82,13 @@ def _name_apart(files: Sequence[tuple[Path, Path]]) -> list[Job]:
 
     stems = [relative.with_suffix("").as_posix() for _, relative in files]
     uses = Counter(map(key, stems))
-    taken = {*uses, PROBABILITIES, OVERLAYS}
+    folders = {key(parent.as_posix()) for stem in stems for parent in Path(stem).parents}
+    taken = {*uses, *folders, PROBABILITIES, OVERLAYS}
     jobs = []
     for (source, relative), stem in zip(files, stems, strict=True):
         first, *below = Path(stem).parts
         is_reserved = key(first) in (PROBABILITIES, OVERLAYS) and (bool(below) or is_video(source))
-        if uses[key(stem)] == 1 and not is_reserved:
+        if uses[key(stem)] == 1 and not is_reserved and not (is_video(source) and key(stem) in folders):
             jobs.append(Job(source, stem))
             continue
         whole = "_" * is_reserved + relative.as_posix()
@@ -135,13 +137,21 @@ def _detect_video(detector: Detector, job: Job, outputs: Outputs, track: Tracker
     def detect(numbered: tuple[int, Photo]) -> Photo | None:
         return _detect_photo(detector, numbered[1], f"{job.name}/{numbered[0]:06}", outputs)
 
-    frames = thread_map(detect, enumerate(read_frames(job.source), start=1), PHOTOS_AT_ONCE)
+    frames = read_frames(job.source)
+    frames = itertools.chain([next(frames)], frames)  # An unreadable video fails here, before anything is replaced.
+    folders = outputs.paths(job)[: 1 + outputs.probabilities]
+    for folder in folders:
+        write_text(folder / UNFINISHED, "Frames are missing here. Run the command again.\n")
+        for earlier in folder.glob(f"{'[0-9]' * 6}.png"):  # They may be a longer video's.
+            earlier.unlink()
     with ExitStack() as stack:
         if outputs.overlays:
             write = stack.enter_context(video_writer(outputs.paths(job)[-1], frame_rate(job.source)))
-        for frame in track(frames, "Detecting in frames"):
+        for frame in track(thread_map(detect, enumerate(frames, start=1), PHOTOS_AT_ONCE), "Detecting in frames"):
             if frame is not None:
                 write(frame)
+    for folder in folders:
+        (folder / UNFINISHED).unlink()
 
 
 def overlay(photo: Photo, mask: Mask) -> Photo:

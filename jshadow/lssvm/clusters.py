@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from queue import SimpleQueue
+from threading import Lock
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +17,7 @@ from jshadow.lssvm.linalg import as_float
 from jshadow.lssvm.loo import system_matrix
 from jshadow.lssvm.search import PATIENCE, flip_budgets, search
 from jshadow.lssvm.selection import Grid, select_system
-from jshadow.parallel import thread_map
+from jshadow.parallel import WORKERS, thread_map
 
 Distance = Callable[[Array], Array]
 
@@ -71,7 +71,7 @@ def stream_clusters(
 ) -> Iterator[tuple[int, ClusterRecovery]]:
     """`recover_cluster` for clusters of unequal size, vmapped over each bucket of like sizes.
 
-    Batches go to whichever local device is free. A batch's matrices take at most `memory_budget` bytes:
+    Batches go to the local devices in turn. A batch's matrices take at most `memory_budget` bytes:
     by default 5 GiB, or most of a GPU's memory.
     Yields each cluster's index and result, in NumPy arrays, as its batch finishes.
     """
@@ -86,24 +86,21 @@ def stream_clusters(
     itemsize = max(as_float(np.asarray(cluster)[:0]).dtype.itemsize for cluster in features)
     batches = _plan_batches(sizes, itemsize, np.shape(features[0])[1], memory_budget or _default_budget())
 
-    idle: SimpleQueue[jax.Device] = SimpleQueue()
-    for device in jax.local_devices():
-        idle.put(device)
+    devices = [(device, Lock()) for device in jax.local_devices()]
 
-    def solve(batch: tuple[int, list[int]]) -> tuple[np.ndarray, ...]:
-        size, members = batch
+    def solve(number: int) -> tuple[np.ndarray, ...]:
+        (size, members), (device, turn) = batches[number], devices[number % len(devices)]
         columns = (features, labels, weights, [np.ones(count, bool) for count in sizes], frozen)
         padded = [None if column is None else stack_padded(column, members, size) for column in columns]
-        device = idle.get()
-        try:
-            with jax.default_device(device), jax.enable_x64(is_x64):
-                shared = flip_budgets(alpha, beta, size), scales, regs
+        with jax.default_device(device), jax.enable_x64(is_x64):
+            shared = flip_budgets(alpha, beta, size), scales, regs
+            _solve_batch.lower(padded, shared, distance).compile()  # While the device solves another batch.
+            with turn:
                 return jax.device_get(_solve_batch(padded, shared, distance))
-        finally:
-            idle.put(device)
 
     is_x64 = jax.enable_x64.value  # The caller's setting may hold for its own thread only.
-    for (_, members), found in zip(batches, thread_map(solve, batches, idle.qsize()), strict=True):
+    solved = thread_map(solve, range(len(batches)), len(devices) + max(1, WORKERS // 2))
+    for (_, members), found in zip(batches, solved, strict=True):
         for index, row in {index: row for row, index in enumerate(members)}.items():
             yield index, ClusterRecovery(*(a[row, : sizes[index]] if a.ndim > 1 else a[row] for a in found))
 

@@ -23,7 +23,8 @@ def fastest_dtype() -> str:
 
 def _product(left: Array, right: Array, dtype: DTypeLike) -> Array:
     # Summing in float32 is more exact and, on a CPU, is what selects the bfloat16 instructions.
-    return jnp.matmul(left.astype(dtype), right.astype(dtype), precision="highest", preferred_element_type=jnp.float32)
+    sums = jnp.promote_types(dtype, jnp.float32)
+    return jnp.matmul(left.astype(dtype), right.astype(dtype), precision="highest", preferred_element_type=sums)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -123,7 +124,7 @@ def convolve(planes: Planes, kernel: Kernel, padding: int, dilation: int, dtype:
             rhs_dilation=(dilation, dilation),
             dimension_numbers=("NHWC", "HIWO", "NHWC"),
             precision="highest",
-        ).astype(jnp.float32)
+        ).astype(jnp.promote_types(dtype, jnp.float32))
     # Winograd's transforms pay only for wide layers, on more pixels than channels.
     is_large = outputs >= 128 and inputs >= 64 and planes[..., 0].size >= 2 * outputs
     if is_large and (side, padding, dilation) == (3, 1, 1) and jnp.dtype(dtype) == jnp.float32:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from jshadow.data.fingerprints import MAX_DISTANCE, distances
+from jshadow.data.fingerprints import are_copies, unpack
 from jshadow.recovery.store import Arrays
 
 SAME_SCENE = 0.9  # The cosine between two photos' signatures.
@@ -20,11 +20,11 @@ def signature(photo: Arrays, width: int) -> Float[np.ndarray, " width"]:
 
 def scene_groups(signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str]) -> Int[np.ndarray, " n"]:
     """A group number for each photo: that of its group's first photo."""
-    groups = np.arange(len(signatures))
+    groups, signs = np.arange(len(signatures)), unpack(fingerprints)
     for start in range(0, len(signatures), _ROWS_AT_ONCE):
-        band = signatures[start : start + _ROWS_AT_ONCE] @ signatures[: start + _ROWS_AT_ONCE].T
-        for index, cosines in enumerate(band, start):
-            is_copy = distances(fingerprints[index], fingerprints[: index + 1]) <= MAX_DISTANCE
-            linked = np.unique(groups[: index + 1][is_copy | (cosines[: index + 1] > SAME_SCENE)])
-            groups[np.isin(groups, linked)] = linked[0]
+        rows, earlier = slice(start, start + _ROWS_AT_ONCE), slice(start + _ROWS_AT_ONCE)
+        band = (signatures[rows] @ signatures[earlier].T > SAME_SCENE) | are_copies(signs[rows], signs[earlier])
+        for index, is_linked in enumerate(band, start):
+            if len(linked := np.unique(groups[: index + 1][is_linked[: index + 1]])) > 1:
+                groups[: index + 1][np.isin(groups[: index + 1], linked)] = linked[0]
     return groups

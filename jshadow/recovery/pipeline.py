@@ -107,8 +107,8 @@ def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: S
     revision = plan.revise(index, annotated)
     after = np.where(annotated.ignored, before, revision.mask)
     status = "trusted" if photos.trusted[index] else "rejected" if example.name in rejected else "applied"
-    write_mask(path := out / "masks" / f"{example.name}.png", after if status == "applied" else before)
-    _ledger(out).record(path)
+    with _ledger(out).recording(out / "masks" / f"{example.name}.png") as partial:
+        write_mask(partial, after if status == "applied" else before)
     write_preview(out, index, annotated.photo, before, after)
     counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back))
     return Change(example.name, index, cluster, status, before.size, *map(int, counts))

@@ -32,7 +32,8 @@ def measure(preset: Preset, parts: Collection[str]) -> Iterator[Measurement]:
         with tempfile.TemporaryDirectory() as scratch:
             yield from pipelines.recovery(preset, Path(scratch))
     if "networks" in parts:
-        yield from networks.networks(preset)
+        yield networks.detection(preset)
+        yield networks.training_step(preset)
 
 
 def summarise(preset: Preset, measurements: Sequence[Measurement]) -> dict[str, Any]:

@@ -53,6 +53,11 @@ def pixel_loss(logits: Float[Array, "batch rows columns"], crops: Crops, shadow_
     return jnp.mean(shadow_weight * truth * nnx.softplus(-logits) + (1 - truth) * nnx.softplus(logits))
 
 
+def network_loss(network: Any, crops: Crops, shadow_weight: float = 1.0, key: Array | None = None) -> Array:
+    guesses = network.logits(crops[..., :-1], key)
+    return jnp.stack([pixel_loss(logits, crops, shadow_weight) for logits in guesses]).mean()
+
+
 class Trainer:
     """A task's compiled steps and its input, on the mesh of all devices."""
 
@@ -106,8 +111,7 @@ class Trainer:
     def _step(self, state: State, frozen: nnx.State, crops: Crops, step: Array) -> tuple[State, Array]:
         def loss(parameters: nnx.State) -> Array:
             key = jax.random.fold_in(jax.random.key(self.seed), step)
-            guesses = nnx.merge(self.graph, parameters, frozen).logits(crops[..., :-1], key)
-            return jnp.stack([pixel_loss(logits, crops, self.task.shadow_weight) for logits in guesses]).mean()
+            return network_loss(nnx.merge(self.graph, parameters, frozen), crops, self.task.shadow_weight, key)
 
         value, gradient = jax.value_and_grad(loss)(state.parameters)
         updates, optimiser = self.optimiser.update(gradient, state.optimiser, state.parameters)

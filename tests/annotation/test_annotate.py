@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from jshadow.annotation.segment import grow_strokes
 from jshadow.annotation.star import geodesic_parents, star_cut
 from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene
@@ -55,6 +56,12 @@ def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
     assert "could overwrite" in run_cli(*command, tmp_path / "strokes").stderr
     Image.fromarray(UNSTROKED).save(masks[0])
     assert "black.png: exists, and was edited" in run_cli(*command, tmp_path / "out").stderr
+
+
+def test_every_kernel_lowers_for_cuda(cuda_programs):
+    photo, truth, _ = generate_scene(0)
+    assert grow_strokes(photo, truth, ~truth).any()
+    assert len(cuda_programs) == 3
 
 
 def test_bad_strokes_are_named_together(run_cli, tmp_path):

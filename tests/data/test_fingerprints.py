@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from jshadow.data.fingerprints import distances, fingerprint, matches
+from jshadow.data.fingerprints import MAX_DISTANCE, fingerprint, matches
 from jshadow.data.images import find_images, read_photo
 from jshadow.data.sample import generate_scene
 
@@ -29,7 +29,8 @@ def test_real_photos_are_recognised_after_resizing_and_saving(shared):
     check_copies_match_their_own_photo_alone([read_photo(p) for p in find_images(shared / "sbu/train/images")[::5]])
 
 
-def test_distance_counts_differing_bits():
-    first, second = (np.random.default_rng(seed).bytes(32).hex() for seed in range(2))
-    assert distances(first, [first, second]).tolist() == [0, (int(first, 16) ^ int(second, 16)).bit_count()]
+def test_a_copy_may_differ_in_the_stated_number_of_bits():
+    first = np.random.default_rng(0).bytes(32).hex()
+    near, far = (f"{int(first, 16) ^ ((1 << bits) - 1):064x}" for bits in (MAX_DISTANCE, MAX_DISTANCE + 1))
+    assert matches([near, far], [first]).tolist() == [True, False]
     assert matches([first], []).tolist() == [False]

@@ -84,6 +84,12 @@ def test_train_takes_a_tfds_set(manual, run_cli, tmp_path):
     assert json.loads((tmp_path / "run" / "config.json").read_text())["photos"] == 4
 
 
+def test_recover_takes_a_tfds_set(manual, run_cli, tmp_path):
+    download(manual, "SBU-shadow")
+    assert run_cli("recover", "tfds:sbu", "--out", tmp_path / "out", "--method", "paper").status == 0
+    assert sorted(path.stem for path in tmp_path.glob("out/masks/*")) == [f"scene {seed}" for seed in SEEDS["train"]]
+
+
 def test_mistakes_say_what_to_do(manual, monkeypatch):
     with pytest.raises(UserError, match=r"manual: Download SBU-shadow\.zip"):
         export_folder("sbu")

@@ -1,16 +1,10 @@
 import pytest
 
 from jshadow.detection import Detector
-from jshadow.errors import UserError
-from jshadow.models.semantic import load_backbone
 
 
 @pytest.fixture(scope="package")
-def detector():
-    try:
-        load_backbone(None, "float32")
-    except UserError as error:
-        pytest.skip(str(error))
+def detector(pretrained):
     return Detector()
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -80,6 +81,27 @@ def test_a_video_gives_a_mask_a_frame_and_an_overlay_video(run_cli, detector, tm
         np.testing.assert_array_equal(mask, detector(frame))
         assert tinted[mask, 0].mean() > frame[mask, 0].mean() + 30
     assert len(visible_files(out)) == 4
+
+
+def test_a_video_keeps_apart_from_its_extracted_frames_and_shows_when_it_was_cut_off(run_cli, tmp_path, monkeypatch):
+    def record(count):
+        with video_writer(tmp_path / "in/walk.mp4", 10) as write:
+            for seed in range(count):
+                write(generate_scene(seed)[0])
+
+    def cut_off(path):
+        yield from islice(read_frames(path), 1)
+        raise KeyboardInterrupt
+
+    write_png(tmp_path / "in/walk/000001.png", generate_scene(5)[0])
+    command = ["detect", tmp_path / "in", "--out", out := tmp_path / "out"]
+    for count in (2, 1):
+        record(count)
+        assert run_cli(*command).status == 0
+    assert visible_files(out) == {"walk/000001.png", "walk.mp4/000001.png"}
+    monkeypatch.setattr("jshadow.detection.files.read_frames", cut_off)
+    assert run_cli(*command).status == 130
+    assert (out / "walk.mp4/UNFINISHED").exists()
 
 
 def test_evaluate_leaves_out_training_photos_and_makes_one_table(run_cli, detector, tmp_path):

@@ -1,10 +1,17 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from flax import nnx
 
-from jshadow.models import layers
+from jshadow.models import dinov2, fcn, layers, semantic
+from jshadow.models.patch_cnn import PatchCnn
+from jshadow.models.pretrained import random_weights
+from jshadow.training.loop import Task, Trainer
+from jshadow.training.recipes import Schedule
 
 
 def relative_error(found, expected):
@@ -62,3 +69,23 @@ def test_a_batched_product_has_the_gradient_of_matmul():
 def test_max_pool_sends_the_gradient_of_a_tie_to_one_pixel():
     gradient = jax.jit(jax.grad(lambda x: layers.max_pool(x).sum()))(np.ones((1, 4, 4, 1), np.float32))
     assert sorted(gradient.ravel()) == [0] * 12 + [1] * 4
+
+
+@pytest.mark.parametrize("model", ["semantic", "fcn", "patch"])
+def test_training_steps_lower_for_cuda(model, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(fcn, "WIDTH", 1)
+    monkeypatch.setattr(semantic, "LAYERS", (1,))
+    random, dtype = np.random.default_rng(0), layers.fastest_dtype()
+    network = {
+        "semantic": lambda: semantic.Semantic(
+            dinov2.Dinov2(random_weights(dinov2.weight_shapes(24, 1)), depth=1), random
+        ),
+        "fcn": lambda: fcn.Fcn(dtype),
+        "patch": lambda: PatchCnn(3, dtype),
+    }[model]()
+    trainer = Trainer(Task(network, None), Schedule(10, 3, 1e-3), seed=0)
+    state = jax.eval_shape(trainer._start, nnx.state(network, nnx.Param))
+    traced = trainer._update.trace(state, trainer.frozen, np.zeros((3, 32, 32, 4), np.uint8), 1)
+    convolutions = re.findall(r"stablehlo\.convolution.*", traced.lower(lowering_platforms=("cuda",)).as_text())
+    assert convolutions and all("xbf16>" in line for line in convolutions)

@@ -10,15 +10,7 @@ from jshadow.data.sample import generate_scene
 from jshadow.detection.predictors import SemanticPredictor, forward
 from jshadow.errors import UserError
 from jshadow.models import dinov2, semantic
-from jshadow.models.pretrained import load_weights, random_weights
-
-
-@pytest.fixture(scope="module")
-def pretrained():
-    try:
-        return load_weights(dinov2.REPOSITORY, dinov2.weight_shapes())
-    except UserError as error:
-        pytest.skip(str(error))
+from jshadow.models.pretrained import random_weights
 
 
 @pytest.mark.parametrize(

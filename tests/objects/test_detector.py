@@ -147,6 +147,11 @@ def test_a_saved_model_detects_the_same(detector, scenes, project):
     np.testing.assert_equal(list(detect_objects(loaded, frames)), list(detect_objects(detector, frames)))
 
 
+def test_every_kernel_lowers_for_cuda(scenes, cuda_programs):
+    train_detector(*scenes(0, 18), Settings(features=20, samples=100))
+    assert {"dense_hog", "_score_canvas"} < set(cuda_programs)
+
+
 def test_opens_the_stored_model_of_version_1(scenes):
     frames, truth = scenes(1, 6)
     stored = load_detector(Path(__file__).with_name("rings-v1.safetensors"))

@@ -1,6 +1,8 @@
 import csv
+import errno
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,6 +66,22 @@ def test_resuming_repeats_nothing_and_reuses_nothing_stale(recover, sample, tmp_
     write_png(data / "images/scene001.png", pixels(data / "images")["scene001"] // 2)
     assert recover(data, out).status == recover(data, tmp_path / "fresh").status == 0
     np.testing.assert_equal(pixels(out / "masks"), pixels(tmp_path / "fresh/masks"))
+
+
+@pytest.mark.parametrize("failing", [".work/descriptors", "masks/scene002", "report.html"])
+def test_a_full_disk_leaves_no_finished_look_and_the_next_run_finishes(recover, sample, tmp_path, monkeypatch, failing):
+    def replace_unless_full(partial, target, replace=Path.replace):
+        if failing in target.as_posix():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(partial, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_unless_full)
+        outcome = recover(sample, tmp_path)
+    assert outcome.status == 2 and "No space left" in outcome.stderr and failing in outcome.stderr
+    assert not (tmp_path / "summary.json").exists() and not any(tmp_path.rglob(".partial*"))
+    assert recover(sample, tmp_path).status == 0
+    assert len(pixels(tmp_path / "masks")) == 4 and not (tmp_path / "earlier-masks").exists()
 
 
 def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):

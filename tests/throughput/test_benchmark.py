@@ -3,6 +3,9 @@ import json
 import pytest
 from PIL import Image
 
+from jshadow.models import semantic
+from jshadow.models.layers import fastest_dtype
+from jshadow.throughput import networks
 from jshadow.throughput.presets import PRESETS, Preset
 from jshadow.throughput.solver import cluster_sizes
 
@@ -10,6 +13,13 @@ from jshadow.throughput.solver import cluster_sizes
 def test_the_paper_preset_has_the_papers_shape():
     sizes = cluster_sizes(PRESETS["paper"].photos, PRESETS["paper"].clusters)
     assert (sizes.sum(), len(sizes), sizes.min(), sizes.max()) == (4085, 224, 10, 60)
+
+
+def test_the_networks_are_timed_and_checked(monkeypatch):
+    monkeypatch.setattr(semantic, "LAYERS", (1,))
+    for measure in (networks.detection, networks.training_step):
+        measured = measure(Preset(128, (40,), 21, 2, 4, 64, 1))
+        assert measured.seconds > 0 and 0 < measured.error < (1e-4 if fastest_dtype() == "float32" else 0.05)
 
 
 def test_the_solver_parts_are_timed_checked_and_written(run_cli, tmp_path, monkeypatch):

@@ -1,0 +1,79 @@
+"""Recovery on thousands of photos: copies of `sbu/train`, each cropped, mirrored and recoloured in its own way."""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.timing import DATA, run_command
+from jshadow.clustering.descriptors import describe
+from jshadow.clustering.pgp import cluster_photos
+from jshadow.data.datasets import open_dataset
+from jshadow.data.images import resize, write_jpeg
+from jshadow.data.masks import write_mask
+from jshadow.parallel import thread_map
+from jshadow.training.augmentation import recolour
+from jshadow.training.sampling import random_flip
+
+app = typer.Typer(help=__doc__)
+
+
+def lazy_examples() -> list:
+    return open_dataset(DATA / "sbu/train", masks=DATA / "sbu/train/lazy_masks")
+
+
+def write_copies(folder: Path, count: int) -> None:
+    examples = lazy_examples()
+
+    def write(index: int) -> None:
+        random = np.random.default_rng(index)
+        photo, mask = examples[index % len(examples)].read()
+        window = (np.array(mask.shape) * random.uniform(0.5, 1)).astype(int)
+        top, left = random.integers(mask.shape - window + 1)
+        crop = np.dstack([photo, mask * np.uint8(255)])[top:, left:][: window[0], : window[1]]
+        copy = recolour(resize(np.ascontiguousarray(random_flip(crop, random)), mask.shape), random)
+        write_jpeg(folder / f"images/{index:05}.jpg", copy[..., :3].copy(), 92)
+        write_mask(folder / f"masks/{index:05}.png", copy[..., 3] > 127)
+
+    list(thread_map(write, range(count)))
+
+
+@app.command()
+def recovery(method: str, photos: list[int] = (400, 4085)) -> None:
+    """The whole command, with an empty compilation cache."""
+    for count in photos:
+        with tempfile.TemporaryDirectory() as name:
+            write_copies((scratch := Path(name)) / "data", count)
+            command = [sys.executable, "recover.py", scratch / "data", "--out", scratch / "out", "--method", method]
+            seconds, memory = run_command(command, JAX_COMPILATION_CACHE_DIR=str(scratch / "compiled"))
+            disk = sum(path.stat().st_size for path in (scratch / "out").rglob("*"))
+            print(
+                f"{method}, {count} photos: {seconds:.0f} s, {1000 * seconds / count:.0f} ms a photo, "
+                f"{memory:.2f} GiB, {disk / count / 1e6:.2f} MB a photo on disk, "
+                f"{len(list((scratch / 'compiled').iterdir()))} compiled programs",
+                flush=True,
+            )
+
+
+@app.command()
+def clustering(photos: int = 40_000) -> None:
+    """PGP alone, on simulated descriptors: random blends of pairs of real ones."""
+    real = np.stack(list(thread_map(lambda example: describe(*example.read()), lazy_examples())))
+    random = np.random.default_rng(0)
+    share = random.uniform(0, 0.5, (photos, 1))
+    descriptors = (1 - share) * random.choice(real, photos) + share * random.choice(real, photos)
+    start = time.perf_counter()
+    sizes = [len(members) for members in cluster_photos(descriptors)]
+    print(
+        f"{photos} descriptors: {time.perf_counter() - start:.0f} s, "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB for the whole process, "
+        f"{len(sizes)} clusters of {min(sizes)} to {max(sizes)}"
+    )
+
+
+if __name__ == "__main__":
+    app()
