@@ -54,7 +54,7 @@ def evaluate_detections(detections: Iterable[Detections], truth: Iterable[FrameB
     accepted, hits = ties.cumsum(), np.bincount(ranks, right, len(ties)).cumsum()
     recall, precision = 100 * hits / objects, 100 * hits / accepted
     # Recall equals precision where there are as many detections as objects. With fewer, it stays below.
-    eer = np.interp(objects, np.append(0, accepted), np.append(0, recall))
+    eer = np.interp(objects, np.pad(accepted, (1, 0)), np.pad(recall, (1, 0)))
     threshold = float(-negated[min(int(accepted.searchsorted(objects)), len(ties) - 1)]) if len(ties) else None
     average_precision = np.diff(recall, prepend=0) @ precision / 100
     return Evaluation(float(eer), threshold, float(average_precision), objects, -negated, recall, precision)

@@ -63,5 +63,5 @@ def confidence(maps: Float[np.ndarray, "2 2 rows columns"], annotated: Annotated
 
 def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> int:
     """The lowest confidence down to which all flips fit the budget, given the pixels at each confidence."""
-    at_or_above = np.append(counts[::-1].cumsum()[::-1], 0)
+    at_or_above = np.pad(counts[::-1].cumsum()[::-1], (0, 1))
     return max(1, int(np.argmax(at_or_above <= (1 - share_kept) * counts.sum())))

@@ -25,7 +25,7 @@ def connect(
     edges = np.append(first, np.zeros(count, int)), np.append(second, kept)
     graph = sparse.csr_array((np.append(costs, np.full(count, 0.5)), edges), shape=(total + 1, total + 1))
     _, regions = connected_components(minimum_spanning_tree(graph)[1:, 1:], directed=False)
-    return np.append(0, regions).astype(np.uint16)[flat].reshape(pieces.shape)
+    return np.pad(regions, (1, 0)).astype(np.uint16)[flat].reshape(pieces.shape)
 
 
 def touching(
