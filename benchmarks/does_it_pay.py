@@ -27,25 +27,35 @@ def ber(folder: Path, *options: object) -> float:
     return json.loads(scores.read_text())["ber"]
 
 
-def main(scratch: Path, semantic_steps: int = 600, fcn_steps: int = 600, patch_steps: int = 10_000) -> None:
-    """The default steps take about ten minutes a run on two cores. Zero steps skips a model."""
+def main(
+    scratch: Path,
+    semantic_steps: int = 250,
+    fcn_steps: int = 200,
+    patch_steps: int = 2500,
+    semantic_size: int = 256,
+    paper_size: int = 192,
+) -> None:
+    """The defaults take about 40 minutes on two cores. Zero steps skips a model."""
     masks = {"lazy": TRAIN / "lazy_masks", "careful": TRAIN / "masks"}
     for method in ("paper", "semantic"):
-        run("recover.py", TRAIN, "--masks", masks["lazy"], "--out", scratch / method, "--method", method)
         masks[method] = scratch / method / "masks"
-    for labels, folder in masks.items() if semantic_steps else ():
-        options = ("--masks", folder, "--steps", semantic_steps)
-        bers = [ber(scratch / f"{labels}-{semantic_steps}-{seed}", *options, "--seed", seed) for seed in range(3)]
+        if not (scratch / method / "summary.json").exists():
+            run("recover.py", TRAIN, "--masks", masks["lazy"], "--out", scratch / method, "--method", method)
+
+    def folder(model: str, labels: str, size: int, steps: int, seed: int = 0) -> Path:
+        return scratch / f"{model}-{labels}-{size}-{steps}-{seed}"
+
+    def score(model: str, labels: str, size: int, steps: int, seed: int = 0, *extra: object) -> float:
+        options = ("--model", model, "--masks", masks[labels], "--size", size, "--steps", steps, "--seed", seed)
+        return ber(folder(model, labels, size, steps, seed), *options, "--validation", 0, *extra)
+
+    for labels in masks if semantic_steps else ():
+        bers = [score("semantic", labels, semantic_size, semantic_steps, seed) for seed in range(3)]
         print(f"semantic on {labels}: {statistics.mean(bers):.2f} ± {statistics.stdev(bers):.2f}", flush=True)
     for labels in ("lazy", "paper") if fcn_steps and patch_steps else ():
-        prior = ("--prior", scratch / f"{labels}-fcn-{fcn_steps}")
-        for model, steps, extra in (
-            ("fcn", fcn_steps, ()),
-            ("patch", patch_steps, ()),
-            ("stacked", patch_steps, prior),
-        ):
-            options = ("--masks", masks[labels], "--model", model, "--steps", steps, *extra)
-            print(f"{model} on {labels}: {ber(scratch / f'{labels}-{model}-{steps}', *options):.2f}", flush=True)
+        prior = ("--prior", folder("fcn", labels, paper_size, fcn_steps))
+        for model, steps, extra in ("fcn", fcn_steps, ()), ("patch", patch_steps, ()), ("stacked", patch_steps, prior):
+            print(f"{model} on {labels}: {score(model, labels, paper_size, steps, 0, *extra):.2f}", flush=True)
 
 
 if __name__ == "__main__":

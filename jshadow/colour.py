@@ -16,10 +16,6 @@ def srgb_to_linear(srgb: Float[Array, "..."]) -> Float[Array, "..."]:
     return jnp.where(srgb > 0.04045, jnp.exp(2.4 * jnp.log((srgb + 0.055) / 1.055)), srgb / 12.92)
 
 
-def linear_to_srgb(linear: Float[Array, "..."]) -> Float[Array, "..."]:
-    return jnp.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
-
-
 def rgb_to_lab(srgb: Float[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
     """CIELAB under D65, with L in [0, 100]."""
     red, green, blue = (srgb_to_linear(srgb[..., channel]) for channel in range(3))

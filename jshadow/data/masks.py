@@ -19,7 +19,7 @@ _NEAR_BLACK, _NEAR_WHITE = 32, 224
 
 def read_mask(path: Path, shadow_value: str | None = None, ignore_value: str | None = None) -> Mask:
     """True where the mask marks shadow. A value is a grey level, a palette index or a colour (`#800000`)."""
-    image = upright(open_image(path))
+    image = _open_mask(path)
     if shadow_value is not None:
         return _has_value(image, shadow_value, path)
     pixels = _visible_pixels(image)
@@ -42,7 +42,7 @@ def read_mask(path: Path, shadow_value: str | None = None, ignore_value: str | N
 
 def read_prediction(path: Path) -> Mask:
     """A mask, or a probability map cut at the authors' threshold: its greys are doubt, not classes."""
-    pixels = _visible_pixels(upright(open_image(path)))
+    pixels = _visible_pixels(_open_mask(path))
     levels = _levels(pixels)
     top = levels.max()
     is_binary = (top == 1 or pixels.ndim == 3) and not np.any((levels > 0) & (levels < top))
@@ -51,7 +51,7 @@ def read_prediction(path: Path) -> Mask:
 
 def read_value(path: Path, value: str) -> Mask:
     """True where the mask holds exactly `value`."""
-    return _has_value(upright(open_image(path)), value, path)
+    return _has_value(_open_mask(path), value, path)
 
 
 def write_mask(path: Path, mask: Mask) -> None:
@@ -71,6 +71,16 @@ def fit_mask(mask: Mask, shape: tuple[int, ...], path: Path, keep_thin: bool = F
             f"{path}: is {mask.shape[1]}×{mask.shape[0]}, another shape than its photo's {shape[1]}×{shape[0]}."
         )
     return resize(mask * np.uint8(255), shape) > (0 if keep_thin else 127)
+
+
+def _open_mask(path: Path) -> Image.Image:
+    image = open_image(path)
+    # Of 16-bit colour Pillow keeps the high byte, in which values of 0/1 or 0/255 are all black.
+    if image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF") and not image.convert("RGB").getbbox():
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        if deep is not None and deep.dtype == np.uint16 and deep.any():
+            return Image.fromarray(deep[..., ::-1].astype(np.uint8))
+    return upright(image)
 
 
 def _has_value(image: Image.Image, value: str, path: Path) -> Mask:

@@ -1,5 +1,6 @@
 """Photos and masks as people save them."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -38,6 +39,7 @@ def soft(plane):
     ("name", "image", "expected"),
     [
         ("a.BMP", PHOTO, PHOTO),
+        ("black.webp", 0 * PHOTO, 0 * PHOTO),
         ("rgba.png", rgba(*PHOTO.transpose(2, 0, 1), 255), PHOTO),
         ("cmyk.tif", Image.fromarray(PHOTO).convert("CMYK"), PHOTO),
         ("grey.png", PHOTO[..., 0], PHOTO[..., [0, 0, 0]]),
@@ -73,6 +75,13 @@ MASK_FORMS = {
 @pytest.mark.parametrize("name", MASK_FORMS)
 def test_mask_forms(tmp_path, name, read):
     assert np.mean(read(saved(MASK_FORMS[name], tmp_path / name)) != MASK) < 0.001
+
+
+@pytest.mark.parametrize("level", [1, 255, 65535])
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_sixteen_bit_colour_masks(tmp_path, name, level):
+    cv2.imwrite(str(tmp_path / name), np.dstack([MASK * np.uint16(level)] * 3))
+    np.testing.assert_array_equal(read_mask(tmp_path / name), MASK)
 
 
 @pytest.mark.parametrize("image", [MASK * np.uint8(128), rgba(MASK * 128, 0, 0)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage import color, measure
 
-from jshadow.colour import linear_to_srgb, rgb_to_lab, srgb_to_linear
+from jshadow.colour import rgb_to_lab
 from jshadow.data.sample import generate_scene
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import connect
@@ -15,7 +15,6 @@ CANVAS = Canvas.for_superpixels(250)
 def test_colour_conversions():
     rgb = np.random.default_rng(0).random((500, 3), np.float32) ** 3
     np.testing.assert_allclose(rgb_to_lab(rgb), color.rgb2lab(rgb), atol=2e-3)
-    np.testing.assert_allclose(linear_to_srgb(srgb_to_linear(rgb)), rgb, atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(300, 420), (420, 300)])

@@ -1,0 +1,74 @@
+"""Files as each format version wrote them. Never regenerate one: add an archive for a new version.
+
+The networks hold short repeating patterns, so that the archive is small. The object detector's file is tested in
+`tests/objects`.
+"""
+
+import json
+import shutil
+import zlib
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from jshadow.data.datasets import Example
+from jshadow.data.images import read_photo
+from jshadow.data.names import read_names
+from jshadow.detection import Detector, predictors
+from jshadow.models import dinov2, fcn
+from jshadow.models.patch_cnn import PatchCnn
+from jshadow.models.pretrained import random_weights
+from jshadow.recovery.pipeline import check_output
+from jshadow.training.checkpoints import Checkpoints
+from jshadow.training.history import read_history
+from jshadow.training.loop import Task, Trainer
+from jshadow.training.recipes import Schedule
+
+
+def patterned(arrays):
+    """Each array filled with a pattern of its own, which depends on its name."""
+
+    def fill(path, array):
+        pattern = np.random.RandomState(zlib.crc32(jax.tree_util.keystr(path).encode())).standard_normal(101)
+        return np.resize(pattern / np.prod(array.shape[:-1]) ** 0.5, array.shape).astype(array.dtype)
+
+    return jax.tree.map_with_path(fill, arrays)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    shutil.unpack_archive(
+        Path(__file__).with_name("version-1.tar.xz"), folder := tmp_path_factory.mktemp("stored"), filter="data"
+    )
+    return folder
+
+
+@pytest.mark.parametrize("model", ["semantic", "stacked"])
+def test_a_run_predicts_what_it_did(stored, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(fcn, "WIDTH", 2)
+    monkeypatch.setattr(predictors, "fastest_dtype", lambda: "float32")
+    save_file(random_weights(dinov2.weight_shapes(depth=9)), tmp_path / "model.safetensors")
+    detector = Detector(stored / model, tmp_path)
+    expected = np.load(stored / f"{model}.npy")
+    assert expected.std() > 0.005
+    assert np.abs(detector.probability(read_photo(stored / "photo.png")) - expected).mean() < 1e-4
+    assert len(detector.model.fingerprints()) == 2 and read_history(stored / model)[-1]["step"] == 1
+
+
+def test_a_checkpoint_restores_every_array_to_its_place(stored):
+    fresh = Trainer(Task(PatchCnn(3, "float32"), None), Schedule(10, 8, 1e-3), seed=0).start()
+    step, state = Checkpoints(stored / "checkpoints").restore(fresh)
+    assert step == 4
+    jax.tree.map(np.testing.assert_array_equal, state, patterned(fresh))
+
+
+def test_a_recovery_is_recognised_and_its_list_is_read(stored):
+    examples = [
+        Example(name, stored / f"in/{name}.jpg", stored / f"in/{name}.png") for name in ("scene000", "scene001")
+    ]
+    check_output(examples, stored / "recovered")
+    assert json.loads((stored / "recovered/summary.json").read_text())["images"] == 2
+    assert read_names(stored / "rejected.txt", examples) == {"scene001"}
