@@ -1,5 +1,6 @@
 """The latest training state of one stage, kept with Orbax. It restores onto any number of devices."""
 
+import shutil
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,12 +24,18 @@ class Checkpoints:
 
     def save(self, step: int, state: object) -> None:
         """The previous checkpoint is removed only once this one is complete."""
+        leaves = jax.tree.leaves(state)
+        needed = sum(leaf.nbytes for leaf in leaves)
+        failure = UserError(
+            f"{self.folder}: cannot write a checkpoint of {needed / 1e6:.0f} MB. "
+            "Free some space, and run the command again."
+        )
+        if shutil.disk_usage(self.folder).free < needed:  # Orbax would log a traceback for each array.
+            raise failure
         try:
-            self._manager.save(step, args=ocp.args.PyTreeSave(jax.tree.leaves(state)))
+            self._manager.save(step, args=ocp.args.PyTreeSave(leaves))
         except (OSError, ValueError) as error:
-            raise UserError(
-                f"{self.folder}: cannot write a checkpoint. Free some space, and run the command again."
-            ) from error
+            raise failure from error
 
     def restore(self, fresh: State) -> tuple[int, State]:
         """The number of steps done and the state after them, placed as `fresh` is; or 0 and `fresh`."""

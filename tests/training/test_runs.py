@@ -105,6 +105,14 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(
     assert_same_update(tmp_path, unbroken)
 
 
+def test_a_full_disk_leaves_the_last_checkpoint(patch_command, killed, run_cli, tmp_path, monkeypatch):
+    shutil.copytree(killed, run := tmp_path / "run")
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=10**6))
+    outcome = run_cli(*patch_command, "--out", run)
+    assert outcome.status == 2 and "Free some space" in outcome.stderr
+    assert [path.name for path in run.glob("checkpoints/patch/*")] == ["6"]
+
+
 def test_nothing_is_overwritten(patch_command, dataset, killed, unbroken, run_cli, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     for out, extra, cause in (
