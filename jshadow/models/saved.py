@@ -6,6 +6,7 @@ fingerprints.json     of the photos that it was trained and validated on
 """
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,6 +74,7 @@ class SavedModel:
         with atomic_path(self.weights_path(stage)) as partial:
             try:
                 save_file(arrays, partial)
+                shutil.copymode(self.folder / CONFIG, partial)  # safetensors would let only the owner read it.
             except SafetensorError as error:
                 raise OSError(str(error)) from error
 

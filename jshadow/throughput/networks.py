@@ -18,7 +18,7 @@ def _network(dtype: str | None = None) -> semantic.Semantic:
     backbone = dinov2.Dinov2(random_weights(dinov2.weight_shapes()), dtype, depth=max(semantic.LAYERS))
     network = semantic.Semantic(backbone, random := np.random.default_rng(0))
     for head in (network.prior, network.classifiers):  # At zero, they would hide every error.
-        head.kernel.set_value(0.1 * random.standard_normal(head.kernel.shape, np.float32))
+        head.kernel.set_value(0.1 * random.standard_normal(head.kernel[...].shape, np.float32))
     return network
 
 

@@ -10,10 +10,11 @@ from jshadow.data.images import resize
 from jshadow.training.sampling import Labelled, Sampler, pick, random_crop, random_flip, rescale
 
 Crop = Float[np.ndarray, "side side 4"]  # red, green, blue and the mask, from 0 to 255
+Shape = Float[np.ndarray, "side side"]  # 255 inside
 
 SCALES = (0.7, 1.3)
 # The share of examples that get each treatment.
-PLAIN, SHADOW_FREE, FAINT_SHADOW, BLACK_OBJECT, LOW_RESOLUTION, HAZE = 0.02, 0.06, 0.1, 0.06, 0.2, 0.25
+PLAIN, SHADOW_FREE, CAST_SHADOW, BLACK_OBJECT, LOW_RESOLUTION, HAZE = 0.02, 0.06, 0.15, 0.06, 0.2, 0.25
 
 
 def semantic_sampler(photos: Sequence[Labelled], side: int) -> Sampler:
@@ -30,8 +31,12 @@ def semantic_sampler(photos: Sequence[Labelled], side: int) -> Sampler:
         else:
             crop = any_crop()
         is_special = kind < PLAIN + SHADOW_FREE  # These have room to spare for something added.
-        if random.random() < (0.3 if is_special else FAINT_SHADOW) and kind >= PLAIN:
-            crop = cast_faint_shadow(crop, any_crop()[..., 3], random)
+        if random.random() < (0.4 if is_special else CAST_SHADOW) and kind >= PLAIN:
+            # Black objects are boxes and discs. Unless some shadows are too, the shape alone would decide.
+            if random.random() < 0.4:
+                crop = cast_shadow(crop, box_or_disc(side, random), random.uniform(0.3, 0.7), random)
+            else:
+                crop = cast_shadow(crop, any_crop()[..., 3], random.uniform(0.55, 0.85), random)
         if random.random() < (0.4 if is_special else BLACK_OBJECT):
             crop = add_black_object(crop, any_crop(), random)
         if random.random() < LOW_RESOLUTION:
@@ -56,18 +61,16 @@ def shadow_free(photo: Labelled, side: int, random: np.random.Generator) -> Crop
     return resize(min(tries, key=lambda crop: crop[..., 3].sum()), (side, side)).astype(np.float32)
 
 
-def cast_faint_shadow(crop: Crop, shape: Float[np.ndarray, "side side"], random: np.random.Generator) -> Crop:
-    """Dim the lit pixels under another photo's mask, with a soft edge and a bluish cast."""
-    shade = cv2.GaussianBlur(shape, (0, 0), _log_uniform(random, 0.6, 4))[..., None] / 255
+def cast_shadow(crop: Crop, shape: Shape, light: float, random: np.random.Generator) -> Crop:
+    """Leave a share `light` of the lit pixels under `shape`, with a soft edge and a bluish cast."""
+    shade = cv2.GaussianBlur(shape, (0, 0), _log_uniform(random, 0.4, 4))[..., None] / 255
     shade = shade * (1 - crop[..., 3:] / 255)
-    gain = random.uniform(0.55, 0.85) * (1 + random.uniform(0, 0.08) * np.array([-1, 0, 1], np.float32))
+    gain = light * (1 + random.uniform(0, 0.08) * np.array([-1, 0, 1], np.float32))
     mask = np.maximum(crop[..., 3], shape)
     return np.dstack([crop[..., :3] * (1 - shade * (1 - gain)), mask])
 
 
-def add_black_object(crop: Crop, texture: Crop, random: np.random.Generator) -> Crop:
-    """Paste a nearly black box or disc. It hides the ground's texture, which a shadow would not."""
-    side = len(crop)
+def box_or_disc(side: int, random: np.random.Generator) -> Shape:
     centre, extent = (random.uniform(0.1, high, 2) * side for high in (0.9, 0.5))
     box = (centre.tolist(), extent.tolist(), random.uniform(0, 180))
     outline = np.zeros((side, side), np.uint8)
@@ -75,8 +78,13 @@ def add_black_object(crop: Crop, texture: Crop, random: np.random.Generator) -> 
         cv2.ellipse(outline, box, (255,), cv2.FILLED, cv2.LINE_AA)
     else:
         cv2.fillConvexPoly(outline, cv2.boxPoints(box).astype(np.int32), (255,), cv2.LINE_AA)
+    return outline.astype(np.float32)
+
+
+def add_black_object(crop: Crop, texture: Crop, random: np.random.Generator) -> Crop:
+    """Paste a nearly black box or disc. It hides the ground's texture, which a shadow would not."""
     surface = random.uniform(0, 25) + random.uniform(0, 0.15) * texture[..., 1:2]
-    cover = outline[..., None] / np.float32(255)
+    cover = box_or_disc(len(crop), random)[..., None] / 255
     return crop * (1 - cover) + cover * surface * np.array([1, 1, 1, 0], np.float32)
 
 

@@ -44,6 +44,15 @@ def test_edges_follow_a_photo_far_larger_than_the_network_sees(detector):
     assert wrong / length < 3  # The outline's mean offset in pixels; a decoder cell spans 27.
 
 
+@pytest.mark.parametrize(("inside", "is_shadow"), [((75, 78, 85), True), ((10, 10, 10), False)])
+def test_a_round_shadow_is_told_from_a_round_black_object(detector, inside, is_shadow):
+    rows, columns = np.indices((192, 256))
+    disc = np.hypot(rows - 96, columns - 128) < 50
+    grain = np.random.default_rng(0).normal(1, 0.08, (*disc.shape, 1))
+    photo = (grain * np.where(disc[..., None], inside, (190, 175, 150))).clip(0, 255).astype(np.uint8)
+    assert np.mean(detector(photo) != (disc & is_shadow)) < 0.01
+
+
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (60, 60, 70), (40, 120, 50)])
 def test_a_flat_colour_has_no_shadow(detector, colour):
     assert detector(np.full((192, 256, 3), colour, np.uint8)).mean() < 0.01

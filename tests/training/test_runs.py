@@ -52,6 +52,7 @@ def test_a_run_holds_its_settings_log_and_curves(unbroken):
     assert [row["step"] for row in read_history(unbroken) if "validation_ber" in row] == [2, 4, 6, 8, 10]
     assert np.asarray(Image.open(unbroken / "curves.png")).std() > 0
     assert not (unbroken / "checkpoints").exists()
+    assert (unbroken / "patch.safetensors").stat().st_mode == (unbroken / "config.json").stat().st_mode
 
 
 def test_four_devices_give_the_same_update_and_one_device_finishes_their_run(

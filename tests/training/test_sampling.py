@@ -63,7 +63,7 @@ def test_added_shadows_are_labelled_and_added_objects_are_not():
     random, lit = (np.random.default_rng(0), np.dstack([np.full((64, 64, 3), 200), np.zeros((64, 64))]).astype("f"))
     shape = np.zeros((64, 64), "f")
     shape[:, 32:] = 255
-    shaded = augmentation.cast_faint_shadow(lit, shape, random)
+    shaded = augmentation.cast_shadow(lit, shape, 0.7, random)
     assert (shaded[..., 3] == shape).all() and shaded[0, -1, 1] < 175 and shaded[0, 0, 1] == pytest.approx(200)
     covered = augmentation.add_black_object(np.full_like(lit, 255), lit, random)
     assert (black := covered[..., 0] < 60).any() and covered[black, 3].max() < 30
