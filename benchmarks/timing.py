@@ -27,10 +27,11 @@ def interleaved(contenders: Mapping[str, Callable[[], object]], repeats: int = 7
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 
-def run_command(command: Sequence[object], **environment: str) -> tuple[float, float]:
+def run_command(command: Sequence[object], quiet: bool = False, **environment: str) -> tuple[float, float]:
     """Wall-clock seconds and peak resident GiB of a command."""
-    start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], cwd=ROOT, env={**os.environ, **environment})
+    start, output = time.perf_counter(), subprocess.DEVNULL if quiet else None
+    words = [str(word) for word in command]
+    process = subprocess.Popen(words, cwd=ROOT, env={**os.environ, **environment}, stdout=output, stderr=output)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
