@@ -3,10 +3,12 @@ import subprocess
 import sys
 
 STUCK_ON_THE_DEVICE = """
+import signal
 import jax
 from jshadow import cli
 from jshadow.parallel import thread_map
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # As in a terminal: a shell's background jobs ignore it.
 endless = jax.jit(lambda x: jax.lax.while_loop(lambda x: x > 0, lambda x: x + 1, x)).lower(1.0).compile()
 
 def work(start):
