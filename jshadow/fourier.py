@@ -3,6 +3,10 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Complex, Float
 
+# Compiler options for any program with a transform. A CPU shares its rows out to whichever threads are idle, and
+# the rounding depends on that split. Photos are processed side by side, so one thread each is no slower.
+REPEATABLE_TRANSFORMS = {"xla_cpu_multi_thread_eigen": False}
+
 
 def filter_alternate_pixels(
     image: Float[Array, "height width"], transfers: Complex[Array, "filters height width"]

@@ -1,6 +1,6 @@
 """What a photo is clustered by: GIST (Oliva and Torralba, 2001), and the colours in and around its shadows."""
 
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import jax
@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, UInt8
 from jshadow.colour import rgb_to_grey, rgb_to_lab
 from jshadow.data.images import Photo, fit_within, resize
 from jshadow.data.masks import Mask
-from jshadow.fourier import filter_alternate_pixels
+from jshadow.fourier import REPEATABLE_TRANSFORMS, filter_alternate_pixels
 from jshadow.regions.histograms import COLOUR_BINS, colour_bins, region_histograms
 
 GIST_SIZE = 512
@@ -47,7 +47,7 @@ def _transfers() -> tuple[Float[Array, "side side"], Float[Array, "32 side side"
     return jnp.asarray(low_pass, jnp.float32), jnp.asarray(np.array(gabors), jnp.float32)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=REPEATABLE_TRANSFORMS)
 def _gist_and_lab(
     square: UInt8[Array, "256 256 3"], low_pass: Float[Array, "side side"], gabors: Float[Array, "32 side side"]
 ) -> tuple[Float[Array, " 512"], Float[Array, "3 256 256"]]:
