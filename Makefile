@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# Many tests start a command, and without cached bytecode each would compile JAX from source.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test benchmarks peers gpu
 
