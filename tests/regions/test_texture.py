@@ -4,6 +4,7 @@ from scipy import ndimage, signal
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
+from jshadow.parallel import thread_map
 from jshadow.regions import textons, texture
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (60, 74, 3), np.uint8)
@@ -54,6 +55,16 @@ def test_words_are_as_good_as_scikit_learns():
     assert distances.min(axis=1).sum() < 1.08 * KMeans(32, n_init=1, random_state=0).fit(points).inertia_
     chosen = np.asarray(jax.jit(textons.nearest_words)(points.T, words))
     np.testing.assert_allclose(distances[np.arange(4000), chosen], distances.min(axis=1), rtol=1e-4)
+
+
+def test_a_photo_gets_the_same_words_however_busy_the_other_threads_are():
+    random = np.random.default_rng(0)
+    photo = random.integers(0, 256, (364, 532, 3), np.uint8)
+    # Words this close together make the choice between them hang on the last bits of a response.
+    dictionaries = random.normal(size=(2, 128, 8)).astype(np.float32) * 1e-4
+    transfers = texture.mr8_transfers(photo.shape[:2])
+    maps = thread_map(lambda _: np.asarray(textons.texton_maps(photo, transfers, dictionaries)).tobytes(), range(30))
+    assert len(set(maps)) == 1
 
 
 def test_locations_are_balanced():
