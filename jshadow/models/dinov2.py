@@ -18,7 +18,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Real, UInt8
 
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.models.layers import fastest_dtype, multiply
+from jshadow.models.layers import fastest_dtype, multiply, resample
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "facebook/dinov2-small"
@@ -156,12 +156,7 @@ class Dinov2(nnx.Module):
 
     def _positions(self, rows: int, columns: int) -> Float[Array, "patches features"]:
         # OpenCV's bicubic kernel is PyTorch's (a = −0.75); jax.image's is not.
-        identity = np.eye(PRETRAINED_GRID, dtype=np.float32)
-        down, across = (
-            cv2.resize(identity, (PRETRAINED_GRID, count), interpolation=cv2.INTER_CUBIC) for count in (rows, columns)
-        )
-        resized = jnp.einsum("ry,cx,yxf->rcf", down, across, self.positions[...], precision="highest")
-        return resized.reshape(rows * columns, -1)
+        return resample(self.positions[...][None], rows, columns, cv2.INTER_CUBIC).reshape(rows * columns, -1)
 
 
 def weight_shapes(width: int = WIDTH, depth: int = DEPTH) -> Shapes:

@@ -3,6 +3,7 @@
 import math
 from functools import partial, reduce
 
+import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -176,6 +177,14 @@ def max_pool(planes: Planes) -> Planes:
     return jnp.where(rows[..., 0, :] >= rows[..., 1, :], rows[..., 0, :], rows[..., 1, :])
 
 
+def resample(planes: Planes, height: int, width: int, interpolation: int = cv2.INTER_LINEAR) -> Planes:
+    """As `cv2.resize` does. `jax.image.resize` would compile several kernels just to compute these weights."""
+    down, across = (
+        cv2.resize(np.eye(size, dtype=np.float32), (size, resized), interpolation=interpolation)
+        for size, resized in zip(planes.shape[1:3], (height, width), strict=True)
+    )
+    return jnp.einsum("byxf,ry,cx->brcf", planes, down, across, precision="highest")
+
+
 def enlarge(planes: Planes, factor: int) -> Planes:
-    batch, height, width, channels = planes.shape
-    return jax.image.resize(planes, (batch, height * factor, width * factor, channels), "linear")
+    return resample(planes, planes.shape[1] * factor, planes.shape[2] * factor)

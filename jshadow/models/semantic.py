@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, UInt8
 
 from jshadow.edges import box_mean
 from jshadow.models.dinov2 import PATCH, Adapter, Dinov2, load_dinov2
-from jshadow.models.layers import Conv, Planes, blocks, enlarge
+from jshadow.models.layers import Conv, Planes, blocks, enlarge, resample
 
 Photos = UInt8[Array, "batch height width 3"]
 
@@ -74,9 +74,8 @@ class Semantic(nnx.Module):
         return [(classifiers[..., :3] * log_colour(photos)).sum(-1) + classifiers[..., 3], prior[..., 0]]
 
     def _decode(self, photos: Photos) -> tuple[Planes, Planes]:
-        batch, height, width, _ = photos.shape
-        shrunk = (batch, height // STRIDE * PATCH, width // STRIDE * PATCH, 3)
-        tokens = self.backbone(jax.image.resize(photos, shrunk, "linear", antialias=False), LAYERS)
+        height, width = (side // STRIDE * PATCH for side in photos.shape[1:3])
+        tokens = self.backbone(resample(photos, height, width), LAYERS)
 
         planes = log_colour(photos)
         colours, skips = [planes], []
