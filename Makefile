@@ -30,7 +30,7 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 benchmarks: .venv/installed-benchmarks peers
 
