@@ -67,7 +67,9 @@ def test_added_shadows_are_labelled_and_added_objects_are_not():
     assert (shaded[..., 3] == shape).all() and shaded[0, -1, 1] < 175 and shaded[0, 0, 1] == pytest.approx(200)
     covered = augmentation.add_black_object(np.full_like(lit, 255), lit, random)
     red, label = covered[..., 0], covered[..., 3]
-    assert red.min() < 60 and label.min() == 0 and (label <= red).all()  # The label fades with the soft rim.
+    black = red.min()
+    assert black < 60
+    np.testing.assert_allclose(label, 255 * (red - black) / (255 - black), atol=0.01)  # It fades with the soft rim.
 
 
 def test_copies_of_a_photo_stay_on_one_side_of_the_split():
