@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import typer
 
@@ -31,13 +32,9 @@ def write_photos(folder: Path, sides: list[float]) -> None:
         strokes[scribble(mask, 3, random)], strokes[scribble(~mask, 3, random)] = (255, 255, 255), (255, 0, 0)
         write_jpeg(folder / f"images/{index}.jpg", resize(photo, shape))
         write_mask(folder / f"masks/{index}.png", resize(mask, shape))
-        write_png(folder / f"strokes/{index}.png", strokes[np.ix_(*map(_nearest, mask.shape, shape))])
+        write_png(folder / f"strokes/{index}.png", cv2.resize(strokes, shape[::-1], interpolation=cv2.INTER_NEAREST))
 
     list(thread_map(write, range(len(sides))))
-
-
-def _nearest(size: int, resized: int) -> np.ndarray:
-    return np.arange(resized) * size // resized
 
 
 def photo_commands(data: Path) -> dict[str, list[object]]:
