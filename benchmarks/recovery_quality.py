@@ -10,31 +10,34 @@ from benchmarks.noisy_sets import KINDS, careful_mask, noisy_set
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.data.datasets import Example
 from jshadow.metrics import count_pixels, pool
-from jshadow.parallel import untracked
-from jshadow.recovery import paper, semantic
-from jshadow.recovery.collection import Collection
+from jshadow.recovery.driver import Driver
+from jshadow.recovery.methods import make_plan, start_driver
+from jshadow.recovery.pipeline import open_photos
+from jshadow.recovery.semantic.describe import features
+from jshadow.recovery.semantic.method import consult_set, describe_photos
 from jshadow.recovery.settings import DEFAULTS, Method
-from jshadow.recovery.store import Store
+from jshadow.recovery.store import FolderStore
 from jshadow.regions.canvas import restore
+from jshadow.regions.cells import region_numbers
 
 app = typer.Typer(help=__doc__, callback=enable_compilation_cache)
 
 
-def collect(examples: Sequence[Example], scratch: Path) -> Collection:
-    return Collection(examples, [False] * len(examples), Store(scratch / ".work"), untracked)
+def driver_for(examples: Sequence[Example], method: str, scratch: Path) -> Driver:
+    return start_driver(open_photos(examples), DEFAULTS[Method(method)], FolderStore(scratch / ".work"))
 
 
-def score(photos: Collection, masks: Iterable[np.ndarray]) -> np.ndarray:
+def score(examples: Sequence[Example], masks: Iterable[np.ndarray]) -> np.ndarray:
     """The BER and the share of wrong pixels."""
-    scores = pool(map(count_pixels, map(careful_mask, photos.examples), masks)).scores()
+    scores = pool(map(count_pixels, map(careful_mask, examples), masks)).scores()
     return np.array([scores["ber"], 100 - scores["accuracy"]])
 
 
-def score_method(photos: Collection, method: str) -> np.ndarray:
+def score_method(examples: Sequence[Example], method: str, scratch: Path) -> np.ndarray:
     if method == "input":
-        return score(photos, (example.read()[1] for example in photos.examples))
-    plan = {"paper": paper, "semantic": semantic}[method].plan(photos, DEFAULTS[Method(method)])
-    return score(photos, (plan.revise(i, example.read_all()).mask for i, example in enumerate(photos.examples)))
+        return score(examples, (example.read()[1] for example in examples))
+    plan = make_plan(driver_for(examples, method, scratch), DEFAULTS[Method(method)])
+    return score(examples, (plan.revise(index).after for index in range(len(examples))))
 
 
 def show(title: str, results: dict[str, np.ndarray]) -> None:
@@ -47,8 +50,8 @@ def noise(
 ) -> None:
     """BER / wrong pixels. SCRATCH keeps the features between runs."""
     for kind in kinds:
-        photos = collect(noisy_set(split, kind, scratch), scratch)
-        show(f"{split} {kind}", {method: score_method(photos, method) for method in ("input", *methods)})
+        examples = noisy_set(split, kind, scratch)
+        show(f"{split} {kind}", {name: score_method(examples, name, scratch) for name in ("input", *methods)})
 
 
 @app.command()
@@ -56,9 +59,9 @@ def small(scratch: Path, split: str = "test", draws: int = 8) -> None:
     """The mean over random draws of 1, 10 and 30 photos with lazy masks."""
     for count in (1, 10, 30):
         repeats = range(draws * (5 if count == 1 else 1))
-        sets = [collect(noisy_set(split, "lazy", scratch, count, draw), scratch) for draw in repeats]
+        sets = [noisy_set(split, "lazy", scratch, count, draw) for draw in repeats]
         results = {
-            method: np.array([score_method(photos, method) for photos in sets]) for method in ("input", "semantic")
+            method: np.array([score_method(examples, method, scratch) for examples in sets]) for method in ("input", "semantic")
         }
         worse = (results["semantic"] > results["input"]).sum(axis=0)
         show(f"{split}, {len(sets)} draws of {count} (worse in {worse})", {m: r.mean(0) for m, r in results.items()})
@@ -72,29 +75,31 @@ def cleanlab(scratch: Path, split: str = "test") -> None:
     from sklearn.model_selection import GroupKFold, cross_val_predict
     from sklearn.preprocessing import StandardScaler
 
-    photos = collect(noisy_set(split, "lazy", scratch), scratch)
-    witness = semantic.Witness(photos, DEFAULTS[Method.SEMANTIC])
-    embeddings, indices = witness.embeddings, range(len(photos))
-    shares, weights = (np.stack([embeddings.labels(i)[name] for i in indices]) for name in ("labels", "weights"))
+    examples = noisy_set(split, "lazy", scratch)
+    driver = driver_for(examples, "semantic", scratch)
+    described = describe_photos(driver, DEFAULTS[Method.SEMANTIC])
+    cases, canvas = list(map(consult_set(driver, described).case, driver.own)), described.canvas
+    shares, weights = map(np.stack, zip(*(case.labels for case in cases), strict=True))
     used = weights > 0
     labels, groups = (shares[used] > 0.5).astype(int), np.nonzero(used)[0]
-    features = np.concatenate([np.asarray(embeddings.features(i))[used[i]] for i in indices])
-    features = StandardScaler(copy=False).fit_transform(features)
+    points = np.stack([features(case.regions.appearance, canvas) for case in cases])[used]
+    points = StandardScaler(copy=False).fit_transform(points)
     model = LogisticRegression(C=1e-3, max_iter=60)
-    logistic = cross_val_predict(model, features, labels, groups=groups, cv=GroupKFold(5), method="predict_proba")[:, 1]
+    logistic = cross_val_predict(model, points, labels, groups=groups, cv=GroupKFold(5), method="predict_proba")[:, 1]
+    ours = np.stack([case.evidence.scores for case in cases])[used]
 
-    results = {method: score_method(photos, method) for method in ("input", "semantic")}
-    for name, chances in (("logistic", logistic), ("our leave-photo-out scores", witness.across["semantic"][used])):
+    results = {method: score_method(examples, method, scratch) for method in ("input", "semantic")}
+    for name, chances in (("logistic", logistic), ("our leave-scene-out scores", ours)):
         for rule in ("prune_by_noise_rate", "confident_learning"):
             change = np.zeros(used.shape, np.int8)
             flagged = find_label_issues(labels, np.column_stack([1 - chances, chances]), filter_by=rule, n_jobs=1)
             change[used] = flagged * (1 - 2 * labels)
             masks = []
-            for index, example in enumerate(photos.examples):
+            for example, case, by_region in zip(examples, cases, change, strict=True):
                 mask = example.read()[1]
-                flips = change[index][restore(embeddings.photo(index)["regions"], mask.shape)]
+                flips = restore(by_region[region_numbers(case.regions.choice, canvas)], mask.shape)
                 masks.append(np.where(flips == 0, mask, flips > 0))
-            results[f"cleanlab {rule} on {name}"] = score(photos, masks)
+            results[f"cleanlab {rule} on {name}"] = score(examples, masks)
     show(split, results)
 
 

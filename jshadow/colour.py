@@ -1,7 +1,7 @@
 """Colour spaces. Channels come last, and sRGB values lie in [0, 1]."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
 
 # Linear sRGB to CIE XYZ, each row divided by the D65 white point.
 _RELATIVE_XYZ = (
@@ -18,10 +18,18 @@ def srgb_to_linear(srgb: Float[Array, "..."]) -> Float[Array, "..."]:
 
 def rgb_to_lab(srgb: Float[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
     """CIELAB under D65, with L in [0, 100]."""
-    red, green, blue = (srgb_to_linear(srgb[..., channel]) for channel in range(3))
+    return jnp.stack(_lab(*(srgb_to_linear(srgb[..., channel]) for channel in range(3))), axis=-1)
+
+
+def lab_planes(photo: UInt8[Array, "height width 3"]) -> Float[Array, "3 height width"]:
+    """The same for an 8-bit photo, with the channels first."""
+    return jnp.stack(_lab(*srgb_to_linear(jnp.moveaxis(photo, -1, 0) / jnp.float32(255))))
+
+
+def _lab(red: Array, green: Array, blue: Array) -> list[Array]:
     xyz = (r * red + g * green + b * blue for r, g, b in _RELATIVE_XYZ)
     x, y, z = (jnp.where(t > 0.008856, jnp.exp(jnp.log(t) / 3), 7.787 * t + 16 / 116) for t in xyz)
-    return jnp.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+    return [116 * y - 16, 500 * (x - y), 200 * (y - z)]
 
 
 def rgb_to_grey(srgb: Float[Array, "*pixels 3"]) -> Float[Array, " *pixels"]:

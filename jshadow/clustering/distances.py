@@ -1,6 +1,7 @@
 """One distance between photos, from the GIST's L2 distance and the two histograms' earth mover's distances."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -10,6 +11,9 @@ from jshadow.clustering.descriptors import GIST_SIZE
 
 _PHOTOS_FOR_PCA = 1000
 _PAIRS_AT_ONCE = 1 << 21
+_FEWEST_BANDS = 16  # Enough for hosts to share.
+
+Mapper = Callable[[Callable[[Any], np.ndarray], Sequence[Any]], Iterable[np.ndarray]]
 
 
 class Graph(NamedTuple):
@@ -43,18 +47,23 @@ def mixed_distances(
     return np.einsum("k,kmn->mn", mix, three_distances(some, others))
 
 
-def neighbour_graph(descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], neighbours: int) -> Graph:
+def neighbour_graph(
+    descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], neighbours: int, map_bands: Mapper = map
+) -> Graph:
     """Link each photo to its nearest, a band of rows at a time, so that memory is linear in n."""
     count = len(descriptors)
     neighbours = min(neighbours, count - 1)
-    ends, lengths = [], []
-    for rows in np.array_split(np.arange(count), -(-(count**2) // _PAIRS_AT_ONCE)):
+
+    def edges_from(rows: Int[np.ndarray, " rows"]) -> Float[np.ndarray, "edges 3"]:
         distances = mixed_distances(descriptors[rows], descriptors, mix)
         distances[np.arange(len(rows)), rows] = np.inf
         nearest = np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]
-        ends.append(np.stack([rows.repeat(neighbours), nearest.ravel()], axis=1))
-        lengths.append(np.take_along_axis(distances, nearest, axis=1).ravel())
-    pairs, first = np.unique(np.sort(np.concatenate(ends), axis=1), axis=0, return_index=True)
-    kept = np.concatenate(lengths)[first]
+        lengths = np.take_along_axis(distances, nearest, axis=1)
+        return np.column_stack([rows.repeat(neighbours), nearest.ravel(), lengths.ravel()])
+
+    bands = np.array_split(np.arange(count), max(min(count, _FEWEST_BANDS), -(-(count**2) // _PAIRS_AT_ONCE)))
+    edges = np.concatenate(list(map_bands(edges_from, bands)))
+    pairs, first = np.unique(np.sort(edges[:, :2].astype(int), axis=1), axis=0, return_index=True)
+    kept = edges[first, 2]
     order = np.argsort(kept, kind="stable")
     return Graph(pairs[order], kept[order])

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.cluster.hierarchy import DisjointSet
 
-from jshadow.clustering.distances import Graph, mixed_distances, neighbour_graph, principal_mix
+from jshadow.clustering.distances import Graph, Mapper, mixed_distances, neighbour_graph, principal_mix
 from jshadow.clustering.weibull import critical_length
 
 SMALLEST, LARGEST = 10, 60
@@ -12,9 +12,12 @@ _CUTS = 8
 
 
 def cluster_photos(
-    descriptors: Float[np.ndarray, "n 572"], smallest: int = SMALLEST, largest: int = LARGEST
+    descriptors: Float[np.ndarray, "n 572"], smallest: int = SMALLEST, largest: int = LARGEST, map_bands: Mapper = map
 ) -> list[Int[np.ndarray, " _members"]]:
-    """Clusters of `smallest` to `largest` photos. Too few photos for two clusters make one."""
+    """Clusters of `smallest` to `largest` photos. Too few photos for two clusters make one.
+
+    `map_bands` runs the comparison of all pairs, which is most of the work on a large set.
+    """
     if largest < 2 * smallest - 1:
         raise ValueError(f"Some counts of photos cannot be cut into clusters of {smallest} to {largest}.")
     everything = np.arange(len(descriptors))
@@ -26,16 +29,16 @@ def cluster_photos(
     waiting = [everything]
     while waiting:
         members = waiting.pop()
-        for part in _split(descriptors[members], mix, smallest, must_split=len(members) > largest):
+        # With `smallest` neighbours each, the closest outsider of any small cluster is in the graph.
+        graph = neighbour_graph(descriptors[members], mix, smallest, map_bands if members is everything else map)
+        for part in _split(graph, descriptors[members], mix, smallest, must_split=len(members) > largest):
             (waiting if len(part) > largest else finished).append(members[part])
     return sorted(finished, key=lambda members: members[0])
 
 
 def _split(
-    descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], smallest: int, must_split: bool
+    graph: Graph, descriptors: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"], smallest: int, must_split: bool
 ) -> list[Int[np.ndarray, " _members"]]:
-    # With `smallest` neighbours each, the closest outsider of any small cluster is in the graph.
-    graph = neighbour_graph(descriptors, mix, smallest)
     lengths = graph.lengths
     for _ in range(_CUTS):
         cut = critical_length(lengths)

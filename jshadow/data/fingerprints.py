@@ -11,6 +11,7 @@ Signs = Float[np.ndarray, "_photos 256"]
 THUMBNAIL = 64
 FREQUENCIES = 16
 MAX_DISTANCE = 48  # of 256 bits; unrelated photos differ in about 128
+COPY_PRODUCT = FREQUENCIES**2 - 2 * MAX_DISTANCE  # The least inner product of two copies' signs.
 
 
 def fingerprint(photo: UInt8[np.ndarray, "height width 3"]) -> str:
@@ -28,7 +29,7 @@ def unpack(fingerprints: Sequence[str]) -> Signs:
 
 
 def are_copies(some: Signs, others: Signs) -> Bool[np.ndarray, "some others"]:
-    return some @ others.T >= FREQUENCIES**2 - 2 * MAX_DISTANCE
+    return some @ others.T >= COPY_PRODUCT
 
 
 def matches(queries: Sequence[str], known: Sequence[str]) -> Bool[np.ndarray, " queries"]:

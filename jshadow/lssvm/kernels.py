@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jshadow.lssvm.linalg import as_float, even_step, fill_symmetric, matmul
+from jshadow.lssvm.banded import even_step, fill_symmetric
+from jshadow.lssvm.linalg import as_float, matmul
 
 _BINS_AT_ONCE = 16  # Summed in registers before a pass over the n × m totals.
 
@@ -20,12 +21,7 @@ def chi2_distances(x: Shaped[ArrayLike, "n d"], y: Shaped[ArrayLike, "m d"] | No
             raise ValueError(f"x has {x.shape[1]} bins and y has {y.shape[1]}.")
         dtype = jnp.result_type(x, y)
         return _chi2_block(_by_bin(x.astype(dtype)), _by_bin(y.astype(dtype)))
-    bins, tile = _by_bin(x), even_step(len(x), max(512, len(x) // 12))
-
-    def block(row: Array, column: Array) -> Array:
-        return _chi2_block(*(lax.dynamic_slice_in_dim(bins, at, tile, axis=2) for at in (row, column)))
-
-    return fill_symmetric(block, len(x), tile, x[0, 0])
+    return lax.platform_dependent(_by_bin(x), cpu=_chi2_by_tiles, default=lambda bins: _chi2_block(bins, bins))
 
 
 @jax.jit
@@ -69,6 +65,17 @@ def _by_bin(points: Float[Array, "n d"]) -> Float[Array, "passes bins n"]:
     points = jnp.where(points < 0, jnp.nan, points + float(jnp.finfo(points.dtype).tiny) ** 0.47)
     padded = jnp.pad(points.T, ((0, -points.shape[1] % at_once), (0, 0)), constant_values=1)
     return padded.reshape(-1, at_once, len(points))
+
+
+def _chi2_by_tiles(bins: Float[Array, "passes bins n"]) -> Float[Array, "n n"]:
+    """One triangle, in tiles whose running totals stay in a CPU's cache."""
+    size = bins.shape[2]
+    tile = even_step(size, max(512, size // 12))
+
+    def block(row: Array, column: Array) -> Array:
+        return _chi2_block(*(lax.dynamic_slice_in_dim(bins, at, tile, axis=2) for at in (row, column)))
+
+    return fill_symmetric(block, size, tile, bins[0, 0, 0])
 
 
 def _chi2_block(x: Float[Array, "passes bins n"], y: Float[Array, "passes bins m"]) -> Float[Array, "n m"]:

@@ -1,24 +1,19 @@
-"""Symmetric positive-definite algebra as a few large matrix products, the fastest thing any device does.
+"""Symmetric positive-definite algebra. The inverse of M is held as W = L⁻¹, for M = L Lᵀ, so that M⁻¹ = WᵀW.
 
-The inverse is held as W = L⁻¹, where L is the Cholesky factor, so that M⁻¹ = WᵀW.
+The plain forms here are the definitions, and what a GPU runs through cuSOLVER and cuBLAS. A CPU runs `banded.py`.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-# Without this a GPU rounds float32 operands to TF32, which costs three digits.
-matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+from jshadow.lssvm import banded
+from jshadow.lssvm.banded import matmul
 
-InverseFactor = tuple[Array, ...]  # Bands of W's rows, each cut off at the diagonal.
-
-_BANDS = 13  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
-_TILE = 64  # LAPACK stays on one thread up to here; its idle threads would spin against XLA's.
+InverseFactor = Float[Array, "n n"]
 
 
 def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
@@ -28,128 +23,37 @@ def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
 
 
 def invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> InverseFactor:
-    """W for `matrix + diag(shift)`, in 2n³/3 operations. NaN unless that is positive definite."""
-    size = len(matrix)
-    upper = jnp.zeros((0, size), matrix.dtype)  # Lᵀ: finished rows, unfinished columns.
-    pending = jnp.zeros((size, 0), matrix.dtype)  # L W: unfinished rows, finished columns.
-    finished = []
-    step = _TILE * max(5, -(-size // (_BANDS * _TILE)))
-    for start in range(0, size, step):
-        stop = min(start + step, size)
-        width = stop - start
-        band = matrix[start:stop, start:] - matmul(upper[:, :width].T, upper)
-        corner = _invert_corner(band[:, :width] + jnp.diag(shift[start:stop]))
-        factor_band = matmul(corner, band[:, width:])
-        finished.append(jnp.concatenate([matmul(corner, pending[:width]), corner], axis=1))
-        upper = jnp.concatenate([upper[:, width:], factor_band])
-        pending = jnp.pad(pending[width:], ((0, 0), (0, width))) - matmul(factor_band.T, finished[-1])
-    return tuple(finished)
+    """W for `matrix + diag(shift)`. It holds NaN unless that is positive definite."""
+    return lax.platform_dependent(matrix, shift, cpu=banded.invert_factor, default=plain_invert_factor)
+
+
+def plain_invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> InverseFactor:
+    lower = jnp.linalg.cholesky(matrix + jnp.diag(shift))
+    return jax.scipy.linalg.solve_triangular(lower, jnp.eye(len(matrix), dtype=matrix.dtype), lower=True)
 
 
 def solve(factor: InverseFactor, targets: Float[Array, "k n"]) -> Float[Array, "k n"]:
     """M⁻¹ applied to each row of `targets`."""
-    parts = (matmul(matmul(band, targets[:, : band.shape[1]].T).T, band) for band in factor)
-    return jnp.stack([_widen(part, targets.shape[1]) for part in parts]).sum(axis=0)
+    return matmul(matmul(factor, targets.T).T, factor)
 
 
 def inverse_diagonal(factor: InverseFactor) -> Float[Array, " n"]:
-    size = factor[-1].shape[1]
-    return jnp.concatenate([_widen((band**2).sum(0, keepdims=True), size) for band in factor]).sum(axis=0)
-
-
-def merge_bands(factor: InverseFactor) -> InverseFactor:
-    """W as a single band: twice the memory, but far fewer operations to compile in whatever follows."""
-    return (jnp.concatenate([_widen(band, factor[-1].shape[1]) for band in factor]),)
+    return jnp.sum(factor**2, axis=0)
 
 
 def inverse(factor: InverseFactor) -> Float[Array, "n n"]:
-    """M⁻¹, in n³/3 operations."""
-    return gram(merge_bands(factor)[0], True)
+    return gram(factor, True)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def gram(matrix: Float[Array, "m n"], is_lower: bool = False) -> Float[Array, "n n"]:
-    """`matrix.T @ matrix`, skipping one triangle of the result, and the zeros of a lower-triangular input."""
-    height, size = matrix.shape
-    tile = even_step(size, max(512, size // 12))
-    depth = even_step(size, 2 * tile) if is_lower else height
-
-    def product(row: Array, column: Array) -> Array:
-        def add(chunk: Array, total: Array) -> Array:
-            # Chunks are counted from the bottom; the top one is moved down to fit, and masked.
-            stop = height - chunk * depth
-            start = jnp.maximum(stop - depth, 0)
-            left, right = (lax.dynamic_slice(matrix, (start, at), (depth, tile)) for at in (row, column))
-            return total + matmul(left.T, jnp.where((start + jnp.arange(depth) < stop)[:, None], right, 0))
-
-        chunks = -((row - size) // depth) if is_lower else 1
-        return lax.fori_loop(0, chunks, add, jnp.zeros((tile, tile), matrix.dtype))
-
-    return fill_symmetric(product, size, tile, matrix[0, 0])
+    """`matrix.T @ matrix`. A CPU skips half of the result, and the zeros of a lower-triangular input."""
+    return lax.platform_dependent(
+        matrix, cpu=partial(banded.gram, is_lower=is_lower), default=lambda matrix: matmul(matrix.T, matrix)
+    )
 
 
 @gram.defjvp
 def _gram_jvp(is_lower: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     half = matmul(primals[0].T, tangents[0])
     return gram(primals[0], is_lower), half + half.T
-
-
-def fill_symmetric(
-    compute: Callable[[Array, Array], Array], size: int, tile: int, filler: Float[Array, ""]
-) -> Float[Array, "n n"]:
-    """A symmetric matrix from `compute(row, column)`, its tile at that corner, for row ≥ column only.
-
-    `filler` is any element of the input. Given zeros, XLA would allocate the result as the program starts.
-    """
-    starts = np.minimum(np.arange(0, size, tile), size - tile)
-    corners = jnp.asarray(starts[np.stack(np.tril_indices(len(starts)), axis=1)])
-    if len(corners) == 1:
-        return compute(*corners[0])
-
-    def fill(whole: Array, corner: Array) -> tuple[Array, None]:
-        row, column = corner
-        block = compute(row, column)
-        whole = lax.dynamic_update_slice(whole, block.T, (column, row))
-        return lax.dynamic_update_slice(whole, block, (row, column)), None
-
-    return lax.scan(fill, jnp.full((size, size), filler), corners)[0]
-
-
-def even_step(size: int, most: int) -> int:
-    """The step of at most `most` that covers `size` with the least overlap."""
-    return -(-size // -(-size // most))
-
-
-def _widen(rows: Float[Array, "k m"], size: int) -> Float[Array, "k n"]:
-    return jnp.pad(rows, ((0, 0), (0, size - rows.shape[1])))
-
-
-@jax.jit
-def _invert_corner(matrix: Float[Array, "b b"]) -> Float[Array, "b b"]:
-    """W for one diagonal block, by Gauss-Jordan elimination in place, a tile of rows at a time."""
-    size = len(matrix)
-    tile = min(size, _TILE)
-    index = jnp.arange(size + -size % tile)
-
-    def eliminate(work: Array, start: Array) -> tuple[Array, Array]:
-        rows = lax.dynamic_slice_in_dim(work, start, tile)
-        corner = _invert_tile(lax.dynamic_slice_in_dim(rows, start, tile, axis=1))
-        rows = matmul(corner, lax.dynamic_update_slice_in_dim(rows, jnp.eye(tile, dtype=work.dtype), start, 1))
-        later = index >= start + tile
-        work = jnp.where((index >= start) & ~later, 0, work) - matmul(jnp.where(later, rows, 0).T, rows)
-        return work, jnp.where(later, 0, rows)
-
-    padded = jnp.eye(len(index), dtype=matrix.dtype).at[:size, :size].set(matrix)
-    return lax.scan(eliminate, padded, index[::tile])[1].reshape(padded.shape)[:size, :size]
-
-
-def _invert_tile(matrix: Float[Array, "t t"]) -> Float[Array, "t t"]:
-    """W for one tile. Each pass joins pairs of inverted diagonal blocks into blocks twice the size."""
-    lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
-    index = jnp.arange(len(matrix))
-
-    def join(level: Array, inverted: Array) -> Array:
-        links = jnp.where((index[:, None] ^ index) >> level == 1, lower, 0)
-        return inverted - matmul(inverted, matmul(links, inverted))
-
-    return lax.fori_loop(0, (len(matrix) - 1).bit_length(), join, jnp.diag(1 / jnp.diag(lower)))

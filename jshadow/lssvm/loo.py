@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jshadow.lssvm.linalg import inverse, inverse_diagonal, invert_factor, merge_bands, solve
+from jshadow.lssvm.linalg import inverse, inverse_diagonal, invert_factor, solve
 from jshadow.lssvm.model import System, factorise, fit_system, per_point
 
 
@@ -66,7 +66,6 @@ def system_errors(system: System, labels: Shaped[ArrayLike, " n"]) -> Float[Arra
 
 
 def system_matrix(system: System) -> Float[Array, "n n"]:
-    system = system._replace(factor=merge_bands(system.factor))
     _, from_ones = fit_system(system, system.valid)
     matrix = (_bias_term(from_ones) - inverse(system.factor)) / _diagonal(system, from_ones)[:, None]
     return jnp.where(system.valid[:, None] & system.valid, matrix, 0)

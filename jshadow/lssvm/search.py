@@ -18,6 +18,8 @@ from jshadow.lssvm.model import per_point
 
 PATIENCE = 1000
 _ROWS_AT_ONCE = 320
+# A GPU waits for the host to test a loop's condition, so it makes this many flips between tests.
+_FLIPS_A_TURN = 64
 _KICK_PERIOD, _KICK_LENGTH = 100, 10  # A few random flips, now and then, leave a valley that tabu cannot.
 
 
@@ -151,6 +153,7 @@ def _walk(
         return changes, movable & affordable & (is_record | (walk.tabu_until <= walk.step))
 
     def flip(walk: _Walk, quadratic: Array, computed: Array) -> _Walk:
+        """One step. It changes nothing once the walk is blocked or has given up."""
         changes, is_open = options(walk)
         seed = _scramble(walk.step.astype(jnp.uint32) + 1)
         is_kick = walk.stalled % _KICK_PERIOD >= _KICK_PERIOD - _KICK_LENGTH
@@ -159,8 +162,9 @@ def _walk(
         choice = jnp.argmin(costs)
 
         # When no flip is open the step passes, and the tabus run out.
-        blocked = jnp.isfinite(costs[choice]) & ~computed[choice]
-        moves = jnp.isfinite(costs[choice]) & ~blocked
+        blocked = walk.blocked | (jnp.isfinite(costs[choice]) & ~computed[choice])
+        steps = is_hopeful(walk) & ~blocked
+        moves = jnp.isfinite(costs[choice]) & steps
         chosen = (jnp.arange(len(costs)) == choice) & moves
         flipped = walk.flipped ^ chosen
         excess = walk.excess + jnp.where(moves, changes[choice], 0)
@@ -174,8 +178,8 @@ def _walk(
             tabu_until=jnp.where(chosen, walk.step + tenure, walk.tabu_until),
             excess=jnp.maximum(excess, 0),
             best=jnp.where(improved, flipped, walk.best),
-            step=walk.step + ~blocked,
-            stalled=jnp.where(improved, 0, walk.stalled + ~blocked),
+            step=walk.step + steps,
+            stalled=jnp.where(improved, 0, walk.stalled + steps),
             blocked=blocked,
         )
 
@@ -189,15 +193,32 @@ def _walk(
         promise = jnp.where(is_open, -changes, jnp.finfo(changes.dtype).min)
         _, rows = lax.top_k(jnp.where(movable & ~computed, promise, -jnp.inf), min(_ROWS_AT_ONCE, len(matrix)))
         quadratic, computed = (quadratic.at[rows].set(matmul(matrix[:, rows].T, matrix)), computed.at[rows].set(True))
+
+        def one_flip(walk: _Walk) -> _Walk:
+            return flip(walk, quadratic, computed)
+
+        def many_flips(walk: _Walk) -> _Walk:
+            return lax.fori_loop(0, _FLIPS_A_TURN, lambda _, walk: one_flip(walk), walk)
+
         walk = lax.while_loop(
             lambda walk: is_hopeful(walk) & ~walk.blocked,
-            lambda walk: flip(walk, quadratic, computed),
+            lambda walk: lax.platform_dependent(walk, cpu=one_flip, default=many_flips),
             walk._replace(blocked=jnp.array(False)),
         )
         return walk, quadratic, computed
 
-    none, zero, no_excess = jnp.zeros_like(movable), jnp.int32(0), jnp.zeros((), slope.dtype)
-    start = _Walk(none, slope, spare, none.astype(jnp.int32), no_excess, none, zero, zero, jnp.array(False))
+    none = jnp.zeros_like(movable)
+    start = _Walk(
+        flipped=none,
+        slope=slope,
+        spare=spare,
+        tabu_until=jnp.zeros(len(movable), jnp.int32),
+        excess=jnp.zeros((), slope.dtype),
+        best=none,
+        step=jnp.int32(0),
+        stalled=jnp.int32(0),
+        blocked=jnp.array(False),
+    )
     unwritten = jnp.broadcast_to(curvature, matrix.shape)  # Zeros would be allocated as the program starts.
     return lax.while_loop(lambda state: is_hopeful(state[0]), advance, (start, unwritten, none))[0].best
 

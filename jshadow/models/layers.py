@@ -183,7 +183,9 @@ def resample(planes: Planes, height: int, width: int, interpolation: int = cv2.I
         cv2.resize(np.eye(size, dtype=np.float32), (size, resized), interpolation=interpolation)
         for size, resized in zip(planes.shape[1:3], (height, width), strict=True)
     )
-    return jnp.einsum("byxf,ry,cx->brcf", planes, down, across, precision="highest")
+    # As one einsum of three operands, its gradient does not compile for an H100 without autotuning.
+    rows = jnp.einsum("byxf,ry->brxf", planes, down, precision="highest")
+    return jnp.einsum("brxf,cx->brcf", rows, across, precision="highest")
 
 
 def enlarge(planes: Planes, factor: int) -> Planes:

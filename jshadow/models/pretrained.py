@@ -22,11 +22,15 @@ def normalise(photos: Real[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
     return (photos - 255 * IMAGENET_MEAN) / (255 * IMAGENET_DEVIATION)
 
 
-def load_weights(repository: str, shapes: Shapes, source: Path | None = None) -> Weights:
-    """Read a hub repository's weights, or the copy at `source` (a safetensors file or its folder)."""
+def weights_path(repository: str, source: Path | None = None) -> Path:
+    """The file of a hub repository's weights, or of the copy at `source` (a safetensors file or its folder)."""
     path = Path(source) if source else _download(repository)
-    if path.is_dir():
-        path /= WEIGHTS_FILE
+    return path / WEIGHTS_FILE if path.is_dir() else path
+
+
+def load_weights(repository: str, shapes: Shapes, source: Path | None = None) -> Weights:
+    """Read the file that `weights_path` names, and check that it holds these arrays."""
+    path = weights_path(repository, source)
     try:
         weights = load_file(path)
     except (OSError, SafetensorError, TypeError) as error:

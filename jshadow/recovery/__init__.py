@@ -1,1 +1,16 @@
-"""Photos and noisy masks in, recovered masks and a report out."""
+"""Photos and noisy masks in, recovered masks out: `recover_masks` for arrays, and `pipeline.py` for folders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jshadow.recovery.arrays import Recovered, recover_masks
+
+__all__ = ["Recovered", "recover_masks"]
+
+
+def __getattr__(name: str) -> Any:
+    """JAX loads when these names are first used, so that the command line can read `settings` quickly."""
+    if name in __all__:
+        return getattr(import_module("jshadow.recovery.arrays"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

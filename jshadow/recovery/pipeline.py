@@ -7,26 +7,26 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
+from jshadow import hosts
 from jshadow.data.datasets import Example
 from jshadow.data.images import find_images
 from jshadow.data.masks import write_mask
 from jshadow.data.outputs import Ledger, file_digest, lock_folder, refuse_overwriting, write_csv, write_json
 from jshadow.errors import UserError
-from jshadow.parallel import Tracker, untracked
-from jshadow.recovery import paper, semantic
-from jshadow.recovery.collection import Collection, Plan
+from jshadow.parallel import Tracker, thread_map, untracked
+from jshadow.recovery.driver import Driver, Photos
+from jshadow.recovery.methods import make_plan, start_driver
+from jshadow.recovery.plan import Plan
 from jshadow.recovery.report import Change, write_preview, write_report
-from jshadow.recovery.settings import Method, Settings
-from jshadow.recovery.store import Store
+from jshadow.recovery.settings import Settings
+from jshadow.recovery.store import FolderStore, digest
 
 SUMMARY_FORMAT = 1
 _WORK = ".work"
 _LISTINGS = ("summary.json", "report.html", "changes.csv")
 _OUTPUTS = ("masks", "previews", *_LISTINGS)
-_METHODS = {Method.PAPER: paper.plan, Method.SEMANTIC: semantic.plan}
 
 
 def recover_dataset(
@@ -40,30 +40,53 @@ def recover_dataset(
     """Write the recovered masks, the report and the summary under `out`, and return the summary.
 
     Masks named in `trusted` teach but never change. Those in `rejected` are written as they came.
-    Of several hosts, the first writes the outputs, and the others return an empty summary.
+    Of several hosts, each writes the masks of its own photos, and the first writes the rest.
     """
-    check_output(examples, out)
-    is_leader = jax.process_index() == 0
-    with lock_folder(out) if is_leader else nullcontext():
-        (out / _WORK).mkdir(parents=True, exist_ok=True)
-        is_trusted = [example.name in trusted for example in examples]
-        photos = Collection(examples, is_trusted, Store(out / _WORK), track)
-        plan = _METHODS[settings.method](photos, settings)
-        if not is_leader:
-            return {}
+    if hosts.is_leader():
+        check_output(examples, out)
+    with lock_folder(out) if hosts.is_leader() else nullcontext():
+        _check_every_host_sees(out / _WORK)
+        store = FolderStore(out / _WORK)
+        driver = start_driver(open_photos(examples, trusted), settings, store, track)
+        plan = make_plan(driver, settings)
+        wanted = hosts.gather_records([sorted(store.wanted)])
 
-        # The summary is written last, so its presence says that the masks beside it are one whole run's.
-        for name in _LISTINGS:
-            (out / name).unlink(missing_ok=True)
-        _set_aside_other_masks(out, examples)
-        clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
-        changes = photos.each("Writing masks", lambda i: _apply(plan, photos, i, clusters[i], rejected, out))
+        if hosts.is_leader():
+            # The summary is written last, so its presence says that the masks beside it are one whole run's.
+            for name in _LISTINGS:
+                (out / name).unlink(missing_ok=True)
+            _set_aside_other_masks(out, examples)
+        hosts.wait_for_all()
+        changes = _write_masks(driver, plan, rejected, out)
         summary = _summarise(changes, plan, settings)
-        ranked = sorted(changes, key=lambda change: -change.changed_percent)
-        write_csv(out / "changes.csv", [change.row() for change in ranked])
-        write_report(out, ranked, summary)
-        write_json(out / "summary.json", summary)
+        if hosts.is_leader():
+            store.prune(name for names in wanted for name in names)
+            ranked = sorted(changes, key=lambda change: -change.changed_percent)
+            write_csv(out / "changes.csv", [change.row() for change in ranked])
+            write_report(out, ranked, summary)
+            write_json(out / "summary.json", summary)
     return summary
+
+
+def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) -> Photos:
+    """The examples, with keys that are hashes of their files."""
+
+    def keys(example: Example) -> tuple[str, str]:
+        photo = file_digest(example.photo)
+        return photo, digest(photo, file_digest(example.mask), example.shadow_value, example.ignore_value)
+
+    photo_keys, pair_keys = zip(*hosts.gather_records(list(thread_map(keys, hosts.share(examples)))), strict=True)
+    names = [example.name for example in examples]
+    return Photos(names, lambda i: examples[i].read_all(), [name in trusted for name in names], photo_keys, pair_keys)
+
+
+def _check_every_host_sees(work: Path) -> None:
+    """Each host writes some of the masks, so with folders of their own none would end up with them all."""
+    if hosts.is_leader():
+        work.mkdir(exist_ok=True)
+    hosts.wait_for_all()
+    if not work.is_dir():
+        raise UserError(f"{work.parent}: is not the folder that host 0 writes. Choose one that all hosts share.")
 
 
 def check_output(examples: Sequence[Example], out: Path) -> None:
@@ -100,18 +123,21 @@ def _ledger(out: Path) -> Ledger:
     return Ledger(out / _WORK / "written")
 
 
-def _apply(plan: Plan, photos: Collection, index: int, cluster: int, rejected: Set[str], out: Path) -> Change:
-    example = photos.examples[index]
-    annotated = example.read_all()
-    before = annotated.mask
-    revision = plan.revise(index, annotated)
-    after = np.where(annotated.ignored, before, revision.mask)
-    status = "trusted" if photos.trusted[index] else "rejected" if example.name in rejected else "applied"
-    with _ledger(out).recording(out / "masks" / f"{example.name}.png") as partial:
-        write_mask(partial, after if status == "applied" else before)
-    write_preview(out, index, annotated.photo, before, after)
-    counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, revision.held_back))
-    return Change(example.name, index, cluster, status, before.size, *map(int, counts))
+def _write_masks(driver: Driver, plan: Plan, rejected: Set[str], out: Path) -> list[Change]:
+    """Write the masks and previews of this host's photos. Returns the changes to all hosts' photos."""
+    clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
+
+    def write(index: int) -> Change:
+        name = driver.photos.names[index]
+        before, after, held_back = plan.revise(index)
+        status = "trusted" if driver.photos.trusted[index] else "rejected" if name in rejected else "applied"
+        with _ledger(out).recording(out / "masks" / f"{name}.png") as partial:
+            write_mask(partial, after if status == "applied" else before)
+        write_preview(out, index, plan.placed(index), before, after)
+        counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))
+        return Change(name, index, clusters[index], status, before.size, *map(int, counts))
+
+    return [Change(*fields) for fields in hosts.gather_records(driver.each("Writing masks", write, driver.own))]
 
 
 def _summarise(changes: Sequence[Change], plan: Plan, settings: Settings) -> dict[str, Any]:

@@ -12,8 +12,10 @@ from jshadow.data.images import Photo, fit_within, resize, write_jpeg
 from jshadow.data.masks import Mask
 from jshadow.data.names import LIST_HEADER
 from jshadow.data.outputs import write_text
+from jshadow.recovery.placing import Placed
 
 _PREVIEW_SIDE = 320
+_OPACITY = 0.55
 # Distinct under the common kinds of colour blindness.
 _COLOURS = {"marked": (255, 225, 60), "added": (0, 200, 255), "removed": (255, 40, 140)}
 
@@ -38,16 +40,30 @@ class Change(NamedTuple):
         return {"name": self.name, "changed_percent": round(self.changed_percent, 4), **columns}
 
 
-def write_preview(out: Path, number: int, photo: Photo, before: Mask, after: Mask) -> None:
+def write_preview(out: Path, number: int, placed: Placed, before: Mask, after: Mask) -> None:
     """The photo twice: with the given mask's outline, then with the recovered one's and the changes."""
-    shape = fit_within(photo.shape, _PREVIEW_SIDE)
-    photo, before, after = (resize(pixels, shape) for pixels in (photo, before, after))
+    shape = fit_within(before.shape, _PREVIEW_SIDE)
+    photo, before, after = placed.upright(shape), resize(before, shape), resize(after, shape)
     left, right = photo.copy(), photo.copy()
-    for area, colour in ((after & ~before, "added"), (before & ~after, "removed")):
-        right[area] = 0.45 * right[area] + 0.55 * np.array(_COLOURS[colour])
-    for panel, mask in ((left, before), (right, after)):
-        panel[mask > cv2.erode(mask.view(np.uint8), None)] = _COLOURS["marked"]  # type: ignore[call-overload]
-    write_jpeg(out / "previews" / f"{number}.jpg", np.hstack([left, right]))
+    tinted = {name: _tint(photo, _COLOURS[name]) for name in ("added", "removed")}
+    outline = cv2.merge([np.full(shape, level, np.uint8) for level in _COLOURS["marked"]])
+    # Unlike NumPy's boolean indexing, OpenCV's masked copy lets other threads run.
+    for panel, paint, area in (
+        (right, tinted["added"], after & ~before),
+        (right, tinted["removed"], before & ~after),
+        (left, outline, _outline(before)),
+        (right, outline, _outline(after)),
+    ):
+        cv2.copyTo(paint, area.view(np.uint8), panel)
+    write_jpeg(out / "previews" / f"{number}.jpg", cv2.hconcat([left, right]))
+
+
+def _tint(photo: Photo, colour: tuple[int, int, int]) -> Photo:
+    return cv2.transform(photo, np.column_stack([(1 - _OPACITY) * np.eye(3), _OPACITY * np.array(colour)]))
+
+
+def _outline(mask: Mask) -> Mask:
+    return mask > cv2.erode(mask.view(np.uint8), None)  # type: ignore[call-overload]
 
 
 def write_report(out: Path, ranked: Sequence[Change], summary: Mapping[str, Any]) -> None:

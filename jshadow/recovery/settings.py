@@ -1,9 +1,7 @@
 """What a recovery run can be told. This file imports nothing heavy, so the command line can read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-
-from jshadow.errors import UserError
 
 FEWEST_SUPERPIXELS, MOST_SUPERPIXELS = 10, 4000
 
@@ -22,14 +20,36 @@ class Settings:
     seed: int = 0
     backbone: str | None = None
 
-    def __post_init__(self) -> None:
-        if not (0 <= self.alpha <= 1 and 0 <= self.beta <= 1):
-            raise UserError(f"--alpha and --beta must lie in [0, 1], not {self.alpha} and {self.beta}.")
-        if not FEWEST_SUPERPIXELS <= self.superpixels <= MOST_SUPERPIXELS:
-            raise UserError(f"--superpixels must lie in [{FEWEST_SUPERPIXELS}, {MOST_SUPERPIXELS}].")
-
 
 DEFAULTS = {
     Method.SEMANTIC: Settings(Method.SEMANTIC, alpha=0.7, beta=0.9, superpixels=1000),
     Method.PAPER: Settings(Method.PAPER, alpha=0.99, beta=0.95, superpixels=250),
 }
+
+
+class SettingError(ValueError):
+    """Its message starts with the argument's name, which is also that of the command's option."""
+
+
+def choose_settings(
+    method: str,
+    alpha: float | None = None,
+    beta: float | None = None,
+    superpixels: int | None = None,
+    seed: int = 0,
+    backbone: str | None = None,
+) -> Settings:
+    """The method's defaults, with each value that is given in its place."""
+    if method not in DEFAULTS:
+        raise SettingError(f"method must be {' or '.join(repr(str(known)) for known in Method)}, not {method!r}.")
+    settings = replace(DEFAULTS[Method(method)], seed=seed, backbone=backbone)
+    for name, value, lowest, highest in (
+        ("alpha", alpha, 0, 1),
+        ("beta", beta, 0, 1),
+        ("superpixels", superpixels, FEWEST_SUPERPIXELS, MOST_SUPERPIXELS),
+    ):
+        if value is not None:
+            if not lowest <= value <= highest:
+                raise SettingError(f"{name} must lie in [{lowest}, {highest}], not {value}.")
+            settings = replace(settings, **{name: value})  # type: ignore[arg-type]
+    return settings

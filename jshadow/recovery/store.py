@@ -1,47 +1,100 @@
-"""Finished work on disk, filed under a hash of everything that it depends on, so it is never stale."""
+"""Where finished work is kept: named tuples of arrays, filed under a hash of all that they depend on."""
 
 import hashlib
-import zipfile
+import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from jshadow.data.outputs import atomic_path
 
-Arrays = Mapping[str, Any]
+Record = TypeVar("Record", bound=tuple)
 
-_WORK_VERSION = f"1/{version('jshadow')}"  # Raise the first number when a stage's output changes.
+_WORK_VERSION = f"2/{version('jshadow')}"  # Raise the first number when a stage's output changes.
+_CHECKSUM_BYTES = 4
+_ENTRY = re.compile(r"([0-9a-f]{32}|\.partial-[0-9a-f]{32})\.np[yz]")
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr((_WORK_VERSION, *parts)).encode()).hexdigest()[:32]
 
 
-class Store:
+class Store(Protocol):
+    def holds(self, kind: type[Record], key: str) -> bool: ...
+
+    def load(self, kind: type[Record], key: str) -> Record: ...
+
+    def save(self, key: str, record: tuple) -> None: ...
+
+
+class MemoryStore:
+    """For a run that touches no file."""
+
+    def __init__(self) -> None:
+        self._records: dict[tuple[type, str], Any] = {}
+
+    def holds(self, kind: type[Record], key: str) -> bool:
+        return (kind, key) in self._records
+
+    def load(self, kind: type[Record], key: str) -> Record:
+        return self._records[kind, key]
+
+    def save(self, key: str, record: tuple) -> None:
+        self._records[type(record), key] = record
+
+
+class FolderStore:
+    """One `.npy` file an entry, followed by its checksum.
+
+    Entries are memory-mapped, so the system keeps them in memory while they fit, and a stage reads only the fields
+    that it uses.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.wanted: set[str] = set()  # Every entry that this run has asked about, whether it was there or not.
 
-    def load(self, stage: str, key: str) -> Arrays | None:
-        """None if the entry is missing, or fails the archive's checksum."""
+    def holds(self, kind: type[Record], key: str) -> bool:
+        """False too for an entry that is damaged."""
+        self.wanted.add(name := _name(kind, key))
         try:
-            with self._path(stage, key).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                return dict(archive)
-        except (OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error):
-            return None
+            content = memoryview((self.folder / name).read_bytes())
+        except FileNotFoundError:
+            return False
+        return len(content) > _CHECKSUM_BYTES and _checksum(content[:-_CHECKSUM_BYTES]) == content[-_CHECKSUM_BYTES:]
 
-    def save(self, stage: str, key: str, arrays: Arrays, compress: bool = False) -> None:
-        with atomic_path(self._path(stage, key)) as partial:
-            (np.savez_compressed if compress else np.savez)(partial, allow_pickle=False, **arrays)
+    def load(self, kind: type[Record], key: str) -> Record:
+        stored = np.asarray(np.lib.format.open_memmap(f"{self.folder}/{_name(kind, key)}", "r"))
+        return kind(*(stored[field] for field in stored.dtype.names))
 
-    def fetch(self, stage: str, key: str, compute: Callable[[], Arrays], compress: bool = False) -> Arrays:
-        arrays = self.load(stage, key)
-        if arrays is None:
-            self.save(stage, key, arrays := compute(), compress)
-        return arrays
+    def save(self, key: str, record: tuple) -> None:
+        arrays = {field: np.asarray(value) for field, value in record._asdict().items()}  # type: ignore[attr-defined]
+        stored = np.empty((), [(field, array.dtype, array.shape) for field, array in arrays.items()])
+        for field, array in arrays.items():
+            stored[field] = array
+        with atomic_path(self.folder / _name(type(record), key)) as partial, partial.open("w+b") as file:
+            np.save(file, stored, allow_pickle=False)
+            file.seek(0)
+            file.write(_checksum(file.read()))
 
-    def _path(self, stage: str, key: str) -> Path:
-        return self.folder / stage / f"{digest(_WORK_VERSION, key)}.npz"
+    def prune(self, wanted: Iterable[str]) -> None:
+        """Delete all other entries, and any that a killed run left half written."""
+        kept = set(wanted)
+        for path in self.folder.glob("*/*"):
+            if _ENTRY.fullmatch(path.name) and f"{path.parent.name}/{path.name}" not in kept:
+                path.unlink()
+        for stage in self.folder.iterdir():
+            if stage.is_dir() and not any(stage.iterdir()):
+                stage.rmdir()
+
+
+def _name(kind: type, key: str) -> str:
+    return f"{kind.__name__.lower()}/{key}.npy"
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

@@ -1,6 +1,6 @@
 """Linear Spectral Clustering superpixels (Li and Chen, 2015): weighted k-means on a 10-d map of each pixel."""
 
-from functools import partial, reduce
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -8,16 +8,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt8, UInt16
 
-from jshadow.colour import rgb_to_lab
+from jshadow.colour import lab_planes
 from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.images import Photo
 from jshadow.regions.canvas import Canvas, restore
+from jshadow.regions.cells import NEIGHBOURS, from_cells, region_numbers, region_sums, to_cells
 from jshadow.regions.connectivity import connect
 from jshadow.regions.nearest import tag, tagged_distance
 
 COMPACTNESS = 0.075  # The weight of position against colour.
 ITERATIONS = 10
-_NEIGHBOURS = [(row, column) for row in range(3) for column in range(3)]  # The cells whose centres compete.
 
 
 def superpixels(photo: Photo, count: int = 250) -> UInt16[np.ndarray, "height width"]:
@@ -30,19 +30,27 @@ def segment(
     placed: UInt8[np.ndarray, "rows columns 3"], canvas: Canvas, count: int
 ) -> tuple[UInt16[np.ndarray, "rows columns"], Float[np.ndarray, "3 rows columns"]]:
     """Connected regions of a photo on the canvas, numbered from 0, and its Lab planes."""
-    clusters, lab = jax.device_get(_cluster(placed, canvas))
+    clusters, lab = jax.device_get(_cluster(placed, canvas=canvas))
     return connect(clusters, lab, count), lab
 
 
-@partial(jax.jit, static_argnames="canvas", compiler_options=WIDE_VECTORS)
-def _cluster(
-    placed: UInt8[Array, "rows columns 3"], canvas: Canvas
+def cluster_photo(
+    placed: UInt8[Array, "rows columns 3"], *, canvas: Canvas
 ) -> tuple[Int[Array, "rows columns"], Float[Array, "3 rows columns"]]:
-    lab = jnp.moveaxis(rgb_to_lab(placed.astype(jnp.float32) / 255), -1, 0)
-    rows, columns, cell = canvas
-    embedded = _embed(lab, cell).reshape(10, rows, cell, columns, cell).transpose(0, 1, 3, 2, 4)
-    # The centres settle just as well on every other row and column.
-    sample = embedded[..., ::2, ::2].reshape(10, rows, columns, -1)
+    """What `connect` takes: each pixel's cluster, and the Lab planes."""
+    lab = lab_planes(placed)
+    return region_numbers(cluster_pixels(lab, canvas), canvas), lab
+
+
+_cluster = jax.jit(cluster_photo, static_argnames="canvas", compiler_options=WIDE_VECTORS)
+
+
+def cluster_pixels(
+    lab: Float[Array, "3 height width"], canvas: Canvas, iterations: int = ITERATIONS, compactness: float = COMPACTNESS
+) -> UInt8[Array, "height width"]:
+    """Each pixel's choice among the nine nearest cells' regions, which need not be connected."""
+    embedded = _embed(lab, canvas.cell, compactness)
+    sample = to_cells(embedded[:, ::2, ::2], canvas)  # The centres settle just as well on every other row and column.
     mean = sample.mean(axis=(1, 2, 3))
 
     def weigh(pixels: Array) -> Array:
@@ -53,22 +61,15 @@ def _cluster(
     terms = jnp.moveaxis(jnp.concatenate([sample, weights[None]]), 0, -1)
 
     def move(_: int, centres: Array) -> Array:
-        # The barrier stops XLA from repeating the assignment for each of the nine votes.
-        votes = jax.nn.one_hot(lax.optimization_barrier(_assign(points, centres)), 9, dtype=jnp.float32, axis=2)
-        sums = jnp.pad(jnp.matmul(votes, terms, precision="highest"), ((1, 1), (1, 1), (0, 0), (0, 0)))
-        totals = sum(sums[2 - r : 2 - r + rows, 2 - c : 2 - c + columns, i] for i, (r, c) in enumerate(_NEIGHBOURS))
-        totals = jnp.moveaxis(totals, -1, 0)
+        totals = jnp.moveaxis(region_sums(_assign(points, centres), terms), -1, 0)
         return jnp.where(totals[-1] > 0, totals[:-1] / totals[-1], centres)
 
-    centres = lax.fori_loop(0, ITERATIONS, move, sample.sum(-1) / weights.sum(-1))
-    pixels = embedded.reshape(10, rows, columns, -1)
-    choice = _assign(pixels / weigh(pixels), centres)
-    own = jnp.arange(rows * columns, dtype=jnp.int32).reshape(rows, columns, 1)
-    clusters = own + (choice // 3 - 1) * columns + choice % 3 - 1
-    return clusters.reshape(rows, columns, cell, cell).swapaxes(1, 2).reshape(canvas.shape), lab
+    centres = lax.fori_loop(0, iterations, move, sample.sum(-1) / weights.sum(-1))
+    pixels = to_cells(embedded, canvas)
+    return from_cells(_assign(pixels / weigh(pixels), centres), canvas).astype(jnp.uint8)
 
 
-def _embed(lab: Float[Array, "3 rows columns"], cell: int) -> Float[Array, "10 rows columns"]:
+def _embed(lab: Float[Array, "3 rows columns"], cell: int, compactness: float) -> Float[Array, "10 rows columns"]:
     """Cosines and sines of colour and position, whose inner product is LSC's similarity."""
     row, column = (np.arange(size, dtype=np.float32) * (np.pi / 2 / cell) for size in lab.shape[1:])
     planes = []
@@ -81,7 +82,7 @@ def _embed(lab: Float[Array, "3 rows columns"], cell: int) -> Float[Array, "10 r
             weight * (1 - square * (1 / 2 - square * (1 / 24 - square / 720))),
             weight * angle * (1 - square * (1 / 6 - square / 120)),
         ]
-    planes += [COMPACTNESS * wave(angle) for angle in (row[:, None], column) for wave in (np.cos, np.sin)]
+    planes += [compactness * wave(angle) for angle in (row[:, None], column) for wave in (np.cos, np.sin)]
     return jnp.stack(jnp.broadcast_arrays(*planes))
 
 
@@ -93,6 +94,6 @@ def _assign(
     padded = jnp.pad(centres, ((0, 0), (1, 1), (1, 1)), constant_values=jnp.inf)[..., None]
     distances = (
         tagged_distance(points, padded[:, r : r + rows, c : c + columns], index, 4)
-        for index, (r, c) in enumerate(_NEIGHBOURS)
+        for index, (r, c) in enumerate(NEIGHBOURS)
     )
     return tag(reduce(jnp.minimum, distances), 4)

@@ -9,7 +9,6 @@ from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int, PRNGKeyArray, UInt8
 
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.fourier import REPEATABLE_TRANSFORMS
 from jshadow.regions.nearest import tag, tagged_distance
 from jshadow.regions.texture import dense_responses
 
@@ -64,7 +63,6 @@ def learn_words(
     return lax.fori_loop(0, iterations, move, words)
 
 
-@partial(jax.jit, compiler_options=WIDE_VECTORS | REPEATABLE_TRANSFORMS)
 def texton_maps(
     photo: UInt8[Array, "height width 3"],
     transfers: Complex[Array, "19 _height _width"],

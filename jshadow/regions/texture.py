@@ -71,7 +71,6 @@ def dense_responses(
     return lax.map(respond, _planes(photo))
 
 
-@jax.jit
 def responses_at(photo: UInt8[Array, "height width 3"], locations: Int[Array, "n 2"]) -> Float[Array, "2 8 n"]:
     """The same at a few (row, column) locations, for which direct products are cheaper."""
     bank = mr8_bank()[:, ::-1, ::-1].reshape(19, -1)

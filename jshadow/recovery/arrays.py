@@ -1,0 +1,106 @@
+"""Recovery of masks that are in memory."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jshadow import hosts
+from jshadow.data.datasets import Annotated
+from jshadow.data.images import read_photo
+from jshadow.data.masks import Mask
+from jshadow.errors import UserError
+from jshadow.parallel import Tracker, thread_map, untracked
+from jshadow.recovery.driver import Photos
+from jshadow.recovery.methods import make_plan, start_driver
+from jshadow.recovery.settings import choose_settings
+from jshadow.recovery.store import MemoryStore
+
+
+class Recovered(NamedTuple):
+    masks: list[Mask]  # True in shadow, each at its photo's size.
+    held_back: list[Mask]  # The pixels that would have changed too, but for a budget.
+    clusters: list[list[int]]  # The indices of the photos in each scene (`semantic`) or cluster (`paper`).
+
+
+def recover_masks(
+    photos: Sequence[ArrayLike],
+    masks: Sequence[ArrayLike],
+    method: str = "semantic",
+    *,
+    alpha: float | None = None,
+    beta: float | None = None,
+    superpixels: int | None = None,
+    trusted: Collection[int] = (),
+    ignored: Sequence[ArrayLike] | None = None,
+    backbone: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    track: Tracker = untracked,
+) -> Recovered:
+    """Repair a set of noisy shadow masks, as `jshadow recover` does, without writing a file.
+
+    Args:
+        photos: Arrays of any sizes: grey, RGB or RGBA, as uint8, uint16, or floats in [0, 1].
+        masks: An array of each photo's height and width: boolean, or 0 with shadow as 1 or as 255.
+        method: "semantic", or "paper", which needs no pretrained network.
+        alpha: The least share of the marked shadow that is kept. The method sets the default, as of the next two.
+        beta: The least share of the rest that stays unmarked.
+        superpixels: Regions a photo.
+        trusted: The indices of masks that teach but never change.
+        ignored: Arrays like `masks`, true at unlabelled pixels. These teach nothing and come back false.
+        backbone: A folder that holds `facebook/dinov2-small`, in place of the hub's copy.
+        seed: The seed of every random choice.
+        track: Called as `track(items, description, total)` to show the progress of each stage.
+
+    Returns:
+        The recovered masks, in the photos' order. The arguments are not changed.
+
+    Raises:
+        ValueError: An argument is not as described here.
+    """
+    settings = choose_settings(method, alpha, beta, superpixels, seed, backbone and os.fspath(backbone))
+    for name, planes in (("masks", masks), ("ignored", ignored)):
+        if planes is not None and len(planes) != len(photos):
+            raise ValueError(f"`photos` has {len(photos)} arrays and `{name}` has {len(planes)}.")
+    indices, kept = range(len(photos)), set(trusted)
+    if any(isinstance(index, bool | np.bool_) or index not in indices for index in kept):
+        raise ValueError(f"`trusted` must hold indices of photos, from 0 to {len(photos) - 1}.")
+    if not indices:
+        return Recovered([], [], [])
+
+    def read(index: int) -> Annotated:
+        try:
+            photo = read_photo(np.asarray(photos[index]))
+        except UserError as error:
+            raise ValueError(f"photos[{index}]: {error}") from error
+        mask = _as_mask(masks[index], photo.shape[:2], f"masks[{index}]")
+        if ignored is None:
+            return Annotated(photo, mask, np.zeros_like(mask), was_resized=False)
+        unlabelled = _as_mask(ignored[index], mask.shape, f"ignored[{index}]")
+        return Annotated(photo, mask & ~unlabelled, unlabelled, was_resized=False)
+
+    names = [f"photos[{index}]" for index in indices]  # They serve as keys too, since the store ends with this call.
+    source = Photos(names, read, [index in kept for index in indices], photo_keys=names, pair_keys=names)
+    driver = start_driver(source, settings, MemoryStore(), track)
+    plan = make_plan(driver, settings)
+    revisions = list(thread_map(lambda index: plan.revise(index)[1:], driver.own))
+    return Recovered(
+        masks=hosts.gather([after for after, _ in revisions]),
+        held_back=hosts.gather([held_back for _, held_back in revisions]),
+        clusters=[members.tolist() for members in plan.clusters],
+    )
+
+
+def _as_mask(values: ArrayLike, shape: tuple[int, ...], name: str) -> Mask:
+    plane = np.asarray(values)
+    if plane.shape != shape:
+        raise ValueError(f"{name} has shape {plane.shape}, but its photo's height and width are {shape}.")
+    mask = plane.astype(bool)
+    if plane.dtype != bool and mask.any() and (plane.max() not in (1, 255) or plane[mask].min() != plane.max()):
+        raise ValueError(
+            f"{name} must be boolean, or hold 0 and either 1 or 255, but it holds {np.unique(plane)[:6].tolist()}. "
+            "Compare it with a threshold, or with the shadow's value."
+        )
+    return mask

@@ -1,0 +1,51 @@
+"""The first stage of both methods: each photo and its mask on the canvas, where all later stages work."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Int, Int8, UInt8
+
+from jshadow.data.datasets import Annotated
+from jshadow.data.images import resize
+from jshadow.recovery.driver import Driver
+from jshadow.recovery.store import digest
+from jshadow.regions.canvas import Canvas
+
+SHADOW, LIT, IGNORED = 1, 0, -1
+Marks = Int8[Array | np.ndarray, "height width"]  # One of those three for each pixel.
+Pixels = UInt8[Array | np.ndarray, "height width 3"]
+
+
+class Placed(NamedTuple):
+    photo: Pixels
+    marks: Marks
+    shape: Int[np.ndarray, "2"]  # The photo's own height and width.
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether the photo lies transposed on the canvas."""
+        return bool(self.shape[0] > self.shape[1])
+
+    def upright(self, shape: tuple[int, int]) -> UInt8[np.ndarray, "height width 3"]:
+        """The photo the right way up, at another size."""
+        photo = np.asarray(self.photo)
+        return np.ascontiguousarray(resize(photo, shape[::-1]).swapaxes(0, 1)) if self.is_tall else resize(photo, shape)
+
+
+def place(annotated: Annotated, canvas: Canvas) -> Placed:
+    marks = canvas.place(annotated.mask).astype(np.int8)
+    if annotated.ignored.any():
+        marks[canvas.place(annotated.ignored)] = IGNORED
+    return Placed(canvas.place(annotated.photo), marks, np.array(annotated.mask.shape))
+
+
+def place_photos(driver: Driver, canvas: Canvas) -> Callable[[int], Placed]:
+    """Decode this host's photos, unless the store has them. Returns the reader of a placed photo."""
+    keys = [digest(key, canvas) for key in driver.photos.pair_keys]
+
+    def read_and_place(index: int) -> None:
+        driver.store.save(keys[index], place(driver.photos.read(index), canvas))
+
+    driver.each("Reading photos", read_and_place, driver.missing(Placed, keys))
+    return driver.reader(Placed, keys)
