@@ -25,19 +25,31 @@ demo: .venv/installed
 	@echo "Generated sample, after recovery:"
 	@$(BIN)/python evaluate.py demo/sample --pred demo/recovered/masks
 
-test: .venv/installed-test
+# XLA's CUDA compiler needs no GPU. It lives apart from the environment, where JAX would try to start it.
+.venv/cuda-compiler: .venv/installed-test
+ifeq ($(shell uname -s),Linux)
+	rm -rf $@ $@.partial
+	version=$$($(BIN)/python -c 'import importlib.metadata as m; print(m.version("jaxlib"))') && \
+	$(BIN)/python -m pip install --quiet --no-deps --target $@.partial \
+		jax-cuda12-plugin==$$version jax-cuda12-pjrt==$$version nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12
+	mv $@.partial $@
+endif
+
+test: .venv/installed-test .venv/cuda-compiler
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
-benchmarks: .venv/installed-benchmarks peers
+benchmarks: .venv/installed-benchmarks .venv/cuda-compiler peers
 
 # Everything that is worth measuring on a GPU. Install the `cuda` extra into .venv first.
 gpu: .venv/installed-test
+	@$(BIN)/python -c 'import jax, sys; \
+		sys.exit("JAX finds no GPU. Install one of its builds: pip install \".[cuda]\"" if jax.default_backend() == "cpu" else 0)'
+	$(BIN)/jshadow benchmark --preset paper --out runs/gpu-benchmark-$$(date +%Y%m%d-%H%M%S)
 	$(BIN)/pytest -q tests/lssvm tests/regions tests/recovery tests/models
-	$(BIN)/jshadow benchmark --preset paper --out runs/gpu-benchmark
 
 # OpenCV's contrib wheel overwrites the plain one, so the peers that need it live apart.
 peers:

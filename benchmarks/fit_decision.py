@@ -54,7 +54,7 @@ def sample(examples: list[Example], scratch: Path) -> Columns:
     settings = DEFAULTS[Method.SEMANTIC]
     driver = start_driver(open_photos(examples), settings, FolderStore(scratch / ".work"))
     described = describe_photos(driver, settings)
-    case, canvas = consult_set(driver, described).case, described.canvas
+    case, canvas = consult_set(driver, described, settings).case, described.canvas
 
     def at_random_pixels(index: int, weighed: tuple[Terms, Context]) -> Columns:
         terms, context = weighed

@@ -61,7 +61,8 @@ def small(scratch: Path, split: str = "test", draws: int = 8) -> None:
         repeats = range(draws * (5 if count == 1 else 1))
         sets = [noisy_set(split, "lazy", scratch, count, draw) for draw in repeats]
         results = {
-            method: np.array([score_method(examples, method, scratch) for examples in sets]) for method in ("input", "semantic")
+            method: np.array([score_method(examples, method, scratch) for examples in sets])
+            for method in ("input", "semantic")
         }
         worse = (results["semantic"] > results["input"]).sum(axis=0)
         show(f"{split}, {len(sets)} draws of {count} (worse in {worse})", {m: r.mean(0) for m, r in results.items()})
@@ -77,8 +78,9 @@ def cleanlab(scratch: Path, split: str = "test") -> None:
 
     examples = noisy_set(split, "lazy", scratch)
     driver = driver_for(examples, "semantic", scratch)
-    described = describe_photos(driver, DEFAULTS[Method.SEMANTIC])
-    cases, canvas = list(map(consult_set(driver, described).case, driver.own)), described.canvas
+    settings = DEFAULTS[Method.SEMANTIC]
+    described = describe_photos(driver, settings)
+    cases, canvas = list(map(consult_set(driver, described, settings).case, driver.own)), described.canvas
     shares, weights = map(np.stack, zip(*(case.labels for case in cases), strict=True))
     used = weights > 0
     labels, groups = (shares[used] > 0.5).astype(int), np.nonzero(used)[0]

@@ -1,5 +1,7 @@
-"""`recover.py` from files to files, with an empty compilation cache, beside the peer pipeline."""
+"""`recover.py` from files to files, beside the peer pipeline and beside an earlier commit of its own."""
 
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -7,19 +9,29 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchmarks.timing import DATA, PEER_PYTHON, run_command
+from benchmarks.timing import DATA, PEER_PYTHON, ROOT, run_command
 from jshadow.data.scoring import score_folders
 from jshadow.metrics import pool
 from jshadow.regions.texture import mr8_bank
 
+RUNS = ("paper", "peer", "paper", *("semantic", "semantic@f40683e") * 3)
 
-def main(split: str = "train", runs: list[str] = ("paper", "peer", "semantic", "paper", "semantic")) -> None:
-    """Each method's first run compiles; a repeat, into a new folder, finds the compiled programs."""
+
+def script(commit: str, scratch: Path) -> Path:
+    """`recover.py` of that commit, which imports the package beside it; or else that of the working tree."""
+    if commit and not (scratch / commit).exists():
+        subprocess.run(["git", "archive", commit, "--output", scratch / "commit.tar"], cwd=ROOT, check=True)
+        shutil.unpack_archive(scratch / "commit.tar", scratch / commit, filter="data")
+    return (scratch / commit if commit else ROOT) / "recover.py"
+
+
+def main(split: str = "train", runs: list[str] = RUNS) -> None:
+    """A run is METHOD, METHOD@COMMIT or peer. Its first time compiles; a repeat finds the compiled programs."""
     data = DATA / "sbu" / split
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for number, run in enumerate(runs):
-            out = scratch / str(number)
+            out, (method, _, commit) = scratch / str(number), run.partition("@")
             if run == "peer":
                 ours = scratch / str(runs.index("paper"))
                 np.save(ours / "bank.npy", np.concatenate([mr8_bank().real, mr8_bank().imag]))
@@ -33,18 +45,11 @@ def main(split: str = "train", runs: list[str] = ("paper", "peer", "semantic", "
                     out,
                 ]
             else:
-                command = [
-                    sys.executable,
-                    "recover.py",
-                    data,
-                    "--masks",
-                    data / "lazy_masks",
-                    "--out",
-                    out,
-                    "--method",
-                    run,
-                ]
-            seconds, memory = run_command(command, JAX_COMPILATION_CACHE_DIR=str(scratch / f"compiled-{run}"))
+                options = ["--masks", data / "lazy_masks", "--out", out, "--method", method]
+                command = [sys.executable, script(commit, scratch), data, *options]
+            seconds, memory = run_command(
+                command, quiet=True, JAX_COMPILATION_CACHE_DIR=str(scratch / f"compiled-{run}")
+            )
             scored = score_folders(data / "masks", out if run == "peer" else out / "masks")
             scores = pool(image.counts for image in scored).scores()
             print(

@@ -6,16 +6,20 @@ import tempfile
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import typer
 
 from benchmarks.timing import DATA, run_command
-from jshadow.clustering.descriptors import describe
+from jshadow.clustering.descriptors import SIDE, descriptor, gist_and_lab, gist_transfers
 from jshadow.clustering.pgp import cluster_photos
 from jshadow.data.datasets import open_dataset
-from jshadow.data.images import resize, write_jpeg
+from jshadow.data.images import fit_within, resize, write_jpeg
 from jshadow.data.masks import write_mask
+from jshadow.models.dinov2 import WIDTH
 from jshadow.parallel import thread_map
+from jshadow.recovery.semantic.scenes import find_scenes
+from jshadow.recovery.settings import DEFAULTS, Method
 from jshadow.training.augmentation import recolour
 from jshadow.training.sampling import random_flip
 
@@ -62,6 +66,12 @@ def recovery(method: str, photos: list[int] = (400, 4085)) -> None:
 @app.command()
 def clustering(photos: int = 40_000) -> None:
     """PGP alone, on simulated descriptors: random blends of pairs of real ones."""
+
+    def describe(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        gist, lab = jax.device_get(compiled(resize(photo, (SIDE, SIDE)), *gist_transfers()))
+        return descriptor(gist, lab, resize(mask, fit_within(mask.shape, SIDE)))
+
+    compiled = jax.jit(gist_and_lab)
     real = np.stack(list(thread_map(lambda example: describe(*example.read()), lazy_examples())))
     random = np.random.default_rng(0)
     share = random.uniform(0, 0.5, (photos, 1))
@@ -73,6 +83,31 @@ def clustering(photos: int = 40_000) -> None:
         f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB for the whole process, "
         f"{len(sizes)} clusters of {min(sizes)} to {max(sizes)}"
     )
+
+
+@app.command()
+def scenes(photos: list[int] = (40_000, 400_000)) -> None:
+    """Grouping alone, on simulated signatures. A tenth of the photos are second shots, barely alike enough."""
+    threshold = DEFAULTS[Method.SEMANTIC].same_scene
+    # As of real signatures, the variance falls with each direction, and unrelated photos have a cosine near 0.68.
+    deviations = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.35
+    deviations *= (0.32 / np.square(deviations).sum()) ** 0.5
+    for count in photos:
+        random, pairs = np.random.default_rng(0), count // 10
+        own = random.standard_normal((count, WIDTH), np.float32) * deviations
+        own[:pairs] = 0.85 * own[-pairs:] + (1 - 0.85**2) ** 0.5 * own[:pairs]
+        signatures = own + np.float32((0.68 / WIDTH) ** 0.5)
+        signatures /= np.linalg.norm(signatures, axis=1, keepdims=True)
+        fingerprints = [random.bytes(32).hex() for _ in range(count)]
+        start = time.perf_counter()
+        found = find_scenes(signatures, fingerprints, threshold)
+        seconds = time.perf_counter() - start
+        are_alike = (signatures[:pairs] * signatures[-pairs:]).sum(axis=1) >= threshold
+        recall = (found[:pairs] == found[-pairs:])[are_alike].mean()
+        print(
+            f"{count} signatures: {seconds:.1f} s, {100 * recall:.1f}% of {are_alike.sum()} like pairs found",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

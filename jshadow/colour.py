@@ -1,6 +1,7 @@
 """Colour spaces. Channels come last, and sRGB values lie in [0, 1]."""
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 # Linear sRGB to CIE XYZ, each row divided by the D65 white point.
@@ -21,7 +22,7 @@ def rgb_to_lab(srgb: Float[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
     return jnp.stack(_lab(*(srgb_to_linear(srgb[..., channel]) for channel in range(3))), axis=-1)
 
 
-def lab_planes(photo: UInt8[Array, "height width 3"]) -> Float[Array, "3 height width"]:
+def lab_planes(photo: UInt8[Array | np.ndarray, "height width 3"]) -> Float[Array, "3 height width"]:
     """The same for an 8-bit photo, with the channels first."""
     return jnp.stack(_lab(*srgb_to_linear(jnp.moveaxis(photo, -1, 0) / jnp.float32(255))))
 

@@ -72,7 +72,7 @@ def map_batch(function: Callable[[Tree], Tree], batch: Tree) -> Tree:
 
 def batched(
     function: Callable[..., Tree], static: Sequence[str] = (), compiler_options: Mapping[str, Any] = {}
-) -> Callable[..., Tree]:
+) -> jax.stages.Wrapped:
     """Compile `function(item, *shared, **static)` for a batch of items, of which each local device takes its part."""
 
     @wraps(function)

@@ -1,8 +1,10 @@
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jshadow.data.images import write_jpeg
@@ -26,6 +28,7 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     checks = {
         "detecting.md": lambda: names["mask"].shape == (192, 256) and names["mask"].any(),
         "lssvm.md": lambda: len(names["results"]) == 3,
+        "recovering.md": lambda: sum(map(np.sum, names["result"].masks)) > np.sum(names["lazy"]),
         "objects.md": lambda: 0 <= names["angle"] < 180,
     }
     assert checks[page.name]()
@@ -44,3 +47,12 @@ def test_help_does_not_import_jax():
     )
     assert "--superpixels" in run.stdout
     assert not re.search(r"\| +jax\b", run.stderr)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs processor affinity")
+def test_workers_follow_the_affinity():
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert (
+        subprocess.check_output([sys.executable, "-c", f"{pin}; import jshadow.parallel as p; print(p.WORKERS)"])
+        == b"1\n"
+    )

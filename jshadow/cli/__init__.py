@@ -7,7 +7,7 @@ import typer
 
 from jshadow.cli.annotate import annotate
 from jshadow.cli.benchmark import benchmark
-from jshadow.cli.common import tell
+from jshadow.cli.common import MISTAKE, explain, tell
 from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
 from jshadow.cli.interrupt import exit_soon_after_interrupt
@@ -15,7 +15,6 @@ from jshadow.cli.intrinsic import intrinsic
 from jshadow.cli.objects import objects
 from jshadow.cli.recover import recover
 from jshadow.cli.train import train
-from jshadow.errors import UserError
 
 app = typer.Typer(
     help="Shadow detection and noisy shadow label recovery.",
@@ -50,11 +49,8 @@ def main(command: str | None = None) -> None:
 def run(arguments: list[str]) -> None:
     try:
         app(arguments, prog_name="jshadow")
-    except UserError as error:
-        tell(f"Error: {error}")
-        sys.exit(2)
-    except OSError as error:
-        if not error.filename:
+    except Exception as error:
+        if (cause := explain(error)) is None:
             raise
-        tell(f"Error: {error.filename}: {error.strerror}. Put that right, and run the command again.")
-        sys.exit(2)
+        tell(f"Error: {cause}")
+        sys.exit(MISTAKE)

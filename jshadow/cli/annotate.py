@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import enable_compilation_cache, tell, track
+from jshadow.cli.common import prepare_device, tell, track
 
 
 def annotate(
@@ -16,5 +16,5 @@ def annotate(
     """Make a mask for each stroke image, by geodesic star-convex segmentation."""
     from jshadow.annotation.folder import annotate_folder
 
-    enable_compilation_cache()
+    prepare_device()
     tell(f"Wrote {annotate_folder(images, strokes, out, track)} mask(s) to {out}.")

@@ -35,9 +35,11 @@ def benchmark(
     import jax
 
     from jshadow.data.outputs import write_json
+    from jshadow.devices import describe_devices
     from jshadow.throughput import suite
 
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real ones.
+    tell(f"Device: {describe_devices()}.")
     measurements = []
     for measurement in suite.measure(PRESETS[preset], only or list(Part)):
         tell(f"Measured {measurement.name} {measurement.size or ''}")

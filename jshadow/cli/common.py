@@ -28,25 +28,30 @@ ShadowValue = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Coordinator = Annotated[str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel="Several hosts")]
-Hosts = Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel="Several hosts")]
-Host = Annotated[int, typer.Option(min=0, help="This one's number.", rich_help_panel="Several hosts")]
+
+MISTAKE = 2  # The exit status after an error that the user can put right.
 
 
-def join_hosts(coordinator: str | None, hosts: int, host: int) -> None:
-    """Call this before anything runs on a device."""
-    if host >= hosts or (hosts > 1) != bool(coordinator):
-        raise UserError("Several hosts need --coordinator HOST:PORT, --hosts N and a --host from 0 to N − 1.")
-    if coordinator:
-        import jax
-
-        # The others wait at their exit while host 0 writes the outputs.
-        jax.distributed.initialize(coordinator, hosts, host, shutdown_timeout_seconds=86_400)
+def explain(error: BaseException) -> str | None:
+    """The message for a mistake that the user can put right, and None for any other error."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Put that right, and run the command again."
+    return None
 
 
 def tell(message: str) -> None:
     """Messages go to stderr, as plain text: file names must not be read as markup."""
     print(message, file=sys.stderr)
+
+
+def prepare_device() -> None:
+    """What every command does before it computes. Naming the device shows up a GPU that JAX has not found."""
+    from jshadow.devices import describe_devices
+
+    enable_compilation_cache()
+    tell(f"Device: {describe_devices()}.")
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:

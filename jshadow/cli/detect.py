@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import enable_compilation_cache, tell, track
+from jshadow.cli.common import prepare_device, tell, track
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import raise_together
 
@@ -31,7 +31,7 @@ def detect(
 ) -> None:
     """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video."""
     keep_freed_memory()
-    enable_compilation_cache()
+    prepare_device()
     from jshadow.data.outputs import lock_folder
     from jshadow.detection import Detector
     from jshadow.detection.files import Outputs, detect_files, plan

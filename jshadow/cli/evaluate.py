@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from jshadow.cli.common import Images, Json, Masks, ShadowValue, enable_compilation_cache, tell, track
+from jshadow.cli.common import Images, Json, Masks, ShadowValue, prepare_device, tell, track
 from jshadow.cli.detect import Backbone
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
@@ -77,7 +77,7 @@ def evaluate(
         sets = [_score_predictions(names[0], masks, pred, shadow_value, examples)]
     elif model is not None:
         keep_freed_memory()
-        enable_compilation_cache()
+        prepare_device()
         from jshadow.detection import Detector
 
         opened = {name or str(masks): open_dataset(name, images, masks, shadow_value) for name in names}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import Json, enable_compilation_cache, tell, track
+from jshadow.cli.common import Json, prepare_device, tell, track
 from jshadow.errors import UserError
 
 _ANGLE_PHOTOS = 100
@@ -44,7 +44,7 @@ def intrinsic(
     from jshadow.objects.pictures import intrinsic_photo, stretch_intrinsic
     from jshadow.parallel import thread_map
 
-    enable_compilation_cache()
+    prepare_device()
     sources = [Footage(path) for path in photos]
     files = [file for source in sources for file in source.files]
     names = [name for source in sources for name in source.file_names()]

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import Json, Seed, enable_compilation_cache, tell, track
+from jshadow.cli.common import Json, Seed, prepare_device, tell, track
 from jshadow.cli.intrinsic import Angle
 from jshadow.errors import UserError
 
@@ -55,7 +55,7 @@ def train(
     """Learn one class of object from frames and their boxes."""
     from jshadow.objects import Footage, Settings, save_detector, train_detector
 
-    enable_compilation_cache()
+    prepare_device()
     settings = Settings(representation.value, features, samples, angle, shadow_share=shadow_share, seed=seed)
     footage = Footage(images, frames)
     photos, truth = footage.labelled(boxes, label)
@@ -89,7 +89,7 @@ def detect(
     from jshadow.objects.footage import Frame, output_paths
     from jshadow.objects.pictures import draw_detections
 
-    enable_compilation_cache()
+    prepare_device()
     detector, footage = load_detector(model), Footage(source, frames)
     inputs = [*footage.files, model, *([coco_ids] if coco_ids else [])]
     _check_output(out, inputs)
@@ -132,7 +132,7 @@ def evaluate(
     """Print the equal error rate (EER): the recall where it equals the precision, at an overlap above 0.5."""
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
-    enable_compilation_cache()
+    prepare_device()
     detector, footage = load_detector(model), Footage(images, frames)
     detector = detector if features is None else detector.first(features)
     photos, truth = footage.labelled(boxes, label)

@@ -1,26 +1,23 @@
 """`jshadow recover`: turn noisy masks into clean ones."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jshadow.cli.common import (
-    Coordinator,
     Dataset,
-    Host,
-    Hosts,
     Images,
     Masks,
     Seed,
     ShadowValue,
-    enable_compilation_cache,
-    join_hosts,
+    prepare_device,
     tell,
     track,
 )
-from jshadow.recovery.settings import DEFAULTS, Method
+from jshadow.cli.hosts import Coordinator, Host, Hosts, check_files, together
+from jshadow.errors import UserError
+from jshadow.recovery.settings import DEFAULTS, Method, SettingError, choose_settings
 
 
 def _tuning(name: str, meaning: str) -> Any:
@@ -48,22 +45,22 @@ def recover(
     host: Host = 0,
 ) -> None:
     """Repair noisy shadow masks. Run it again with the same --out to resume."""
-    from jshadow.data.datasets import check_examples, open_dataset
+    from jshadow.data.datasets import open_dataset
     from jshadow.data.names import read_names
 
-    tuning: dict[str, Any] = {"alpha": alpha, "beta": beta, "superpixels": superpixels}
-    given = {name: value for name, value in tuning.items() if value is not None}
-    settings = replace(DEFAULTS[method], seed=seed, backbone=backbone, **given)
-    join_hosts(coordinator, hosts, host)
-    examples = open_dataset(dataset, images, masks, shadow_value, ignore_value)
-    lists = [frozenset() if path is None else read_names(path, examples) for path in (trusted, reject)]
-    for note in check_examples(examples, track).notes:
-        tell(note)
+    with together(coordinator, hosts, host):
+        try:
+            settings = choose_settings(method, alpha, beta, superpixels, seed, backbone)
+        except SettingError as error:
+            raise UserError(f"--{error}") from error
+        examples = open_dataset(dataset, images, masks, shadow_value, ignore_value)
+        lists = [frozenset() if path is None else read_names(path, examples) for path in (trusted, reject)]
+        prepare_device()
+        check_files(examples)
 
-    from jshadow.recovery.pipeline import recover_dataset
+        from jshadow.recovery.pipeline import recover_dataset
 
-    enable_compilation_cache()
-    summary = recover_dataset(examples, out, settings, lists[0], lists[1], track)
+        summary = recover_dataset(examples, out, settings, lists[0], lists[1], track)
     if host:
         return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))

@@ -8,20 +8,17 @@ from typing import Annotated, Literal
 import typer
 
 from jshadow.cli.common import (
-    Coordinator,
-    Host,
-    Hosts,
     Images,
     Masks,
     Seed,
     ShadowValue,
-    enable_compilation_cache,
-    join_hosts,
+    prepare_device,
     tell,
     track,
 )
 from jshadow.cli.detect import Backbone
 from jshadow.cli.evaluate import Datasets
+from jshadow.cli.hosts import Coordinator, Host, Hosts, check_files, together
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
@@ -31,8 +28,11 @@ def train(
     datasets: Datasets = None,
     model: Literal["semantic", "stacked", "fcn", "patch"] = "semantic",
     recipe: Annotated[
-        Literal["cpu", "gpu"], typer.Option(help="Defaults for hundreds of photos on a CPU, or thousands on a GPU.")
-    ] = "cpu",
+        Literal["cpu", "gpu"] | None,
+        typer.Option(
+            help="Defaults for hundreds of photos on a CPU, or thousands on a GPU.", show_default="the device's"
+        ),
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Each stage's number of updates.")] = None,
     size: Annotated[
         int | None, typer.Option(min=32, max=1024, help="The longer side that photos are trained at.")
@@ -57,29 +57,27 @@ def train(
     host: Host = 0,
 ) -> None:
     """Train a detector on the photos and masks of one or more datasets, using every device."""
-    if learning_rate is not None and not 0 < learning_rate < math.inf:
-        raise UserError(f"--learning-rate must be a positive number, not {learning_rate}.")
     keep_freed_memory()
-    import jax
+    with together(coordinator, hosts, host):
+        if learning_rate is not None and not 0 < learning_rate < math.inf:
+            raise UserError(f"--learning-rate must be a positive number, not {learning_rate}.")
+        if datasets and len(datasets) > 1 and (images or masks):
+            raise UserError("--images and --masks go with one DATASET at most.")
+        prepare_device()
+        from jshadow.data.datasets import open_dataset
+        from jshadow.training import history, recipes, run
 
-    join_hosts(coordinator, hosts, host)
-    enable_compilation_cache()
-    from jshadow.data.datasets import check_examples, open_dataset
-    from jshadow.training import history, recipes, run
-
-    if datasets and len(datasets) > 1 and (images or masks):
-        raise UserError("--images and --masks go with one DATASET at most.")
-    examples = [
-        example
-        for dataset in datasets or [None]  # type: ignore[list-item]
-        for example in open_dataset(dataset, images, masks, shadow_value)
-    ]
-    for note in check_examples(examples, track).notes:
-        tell(note)
-    settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
-    settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)
-    tell(f"Training on {len(examples)} photos and {jax.device_count()} {jax.default_backend()} device(s).")
-    run.train(examples, out, settings, backbone, prior, track)
+        examples = [
+            example
+            for dataset in datasets or [None]  # type: ignore[list-item]
+            for example in open_dataset(dataset, images, masks, shadow_value)
+        ]
+        check_files(examples)
+        recipe = recipe or recipes.device_recipe()
+        settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
+        settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)
+        tell(f"Training on {len(examples)} photos, with the {recipe} recipe.")
+        run.train(examples, out, settings, backbone, prior, track)
     if (ber := history.read_history(out)[-1].get("validation_ber")) is not None:
         tell(f"BER on crops of the validation photos: {ber:.2f}%.")
     tell(f"Done. Try it: jshadow detect PHOTO --model {out} --out masks")

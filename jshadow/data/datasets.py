@@ -65,6 +65,16 @@ class Annotated(NamedTuple):
     was_resized: bool
 
 
+class Finding(NamedTuple):
+    """What decoding one example showed."""
+
+    problem: str | None = None
+    height: int = 0
+    width: int = 0
+    was_resized: bool = False
+    is_brighter: bool | None = None  # Whether the marked part is; None for an empty or a full mask.
+
+
 class Survey(NamedTuple):
     shapes: list[tuple[int, int]]  # Each upright photo's height and width.
     notes: list[str]  # For the user.
@@ -107,15 +117,21 @@ def open_dataset(
     examples = [Example(*pair, shadow_value, ignore_value) for pair in pairs if pair.first != pair.second]
     if problems:
         # Name the unreadable files in the same message.
-        raise_together(problems + [found for found in thread_map(_inspect, examples) if isinstance(found, str)])
+        raise_together(problems + [found.problem for found in inspect_examples(examples) if found.problem])
     return examples
 
 
 def check_examples(examples: Sequence[Example], track: Tracker = untracked) -> Survey:
     """Decode every file, and raise one error that names all that cannot be used."""
-    results = list(track(thread_map(_inspect, examples), "Checking files", len(examples)))
-    raise_together([result for result in results if isinstance(result, str)])
-    findings = [result for result in results if isinstance(result, _Finding)]
+    return survey(examples, inspect_examples(examples, track))
+
+
+def inspect_examples(examples: Sequence[Example], track: Tracker = untracked) -> list[Finding]:
+    return list(track(thread_map(_inspect, examples), "Checking files", len(examples)))
+
+
+def survey(examples: Sequence[Example], findings: Sequence[Finding]) -> Survey:
+    raise_together([found.problem for found in findings if found.problem])
     notes = []
     resized = [example.mask for example, found in zip(examples, findings, strict=True) if found.was_resized]
     if resized:
@@ -128,23 +144,17 @@ def check_examples(examples: Sequence[Example], track: Tracker = untracked) -> S
             "The masks look inverted: they mark the brighter part of most photos. "
             "If shadow is black in them, pass --shadow-value 0."
         )
-    return Survey([found.shape for found in findings], notes)
+    return Survey([(found.height, found.width) for found in findings], notes)
 
 
-class _Finding(NamedTuple):
-    shape: tuple[int, int]
-    was_resized: bool
-    is_brighter: bool | None
-
-
-def _inspect(example: Example) -> _Finding | str:
+def _inspect(example: Example) -> Finding:
     try:
         photo, mask, _, was_resized = example.read_all()
     except UserError as error:
-        return str(error)
+        return Finding(problem=str(error))
     green, marked = photo[::4, ::4, 1], mask[::4, ::4]
     is_brighter = bool(green[marked].mean() > green[~marked].mean()) if 0 < marked.mean() < 1 else None
-    return _Finding((mask.shape[0], mask.shape[1]), was_resized, is_brighter)
+    return Finding(None, mask.shape[0], mask.shape[1], was_resized, is_brighter)
 
 
 def _layouts(root: Path) -> list[tuple[Path, Path]]:

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 # Without this a GPU rounds float32 operands to TF32, which costs three digits.
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
-_BANDS = 13  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
+_BANDS = 8  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
 _TILE = 64  # LAPACK stays on one thread up to here; its idle threads would spin against XLA's.
 
 

@@ -3,8 +3,6 @@
 Moments add up over points, so leaving a group out is a subtraction, and all groups cost time linear in n.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
@@ -13,12 +11,6 @@ from jshadow.lssvm.linalg import as_float, gram, invert_factor, matmul, solve
 from jshadow.lssvm.model import Model, per_point
 
 Moments = Float[Array, "columns columns"]  # Zᵀ diag(s) Z, for the d + 2 columns of Z = [X y 1].
-
-
-class Centred(NamedTuple):
-    weight: Float[Array, ""]
-    means: Float[Array, " columns"]  # Of the features, then of the labels.
-    scatter: Float[Array, "columns columns"]
 
 
 @jax.jit
@@ -39,12 +31,10 @@ def fit_moments(sums: Shaped[ArrayLike, "columns columns"], reg: ArrayLike) -> M
 
     `fit_moments(total - moments(*group), reg)` leaves a group out.
     """
-    _, means, scatter = centre(as_float(sums))
+    sums = as_float(sums)
+    weight, totals = sums[-1, -1], sums[-1, :-1]
+    means = totals / weight  # Of the features, then of the labels.
+    scatter = sums[:-1, :-1] - totals[:, None] * means
     factor = invert_factor(scatter[:-1, :-1], per_point(reg, len(means) - 1, "reg").astype(means.dtype))
     coefficients = solve(factor, scatter[-1:, :-1])[0]
     return Model(coefficients, means[-1] - matmul(means[:-1], coefficients))
-
-
-def centre(sums: Moments) -> Centred:
-    weight, totals = sums[-1, -1], sums[-1, :-1]
-    return Centred(weight, totals / weight, sums[:-1, :-1] - totals[:, None] * (totals / weight))

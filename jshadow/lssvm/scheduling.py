@@ -17,7 +17,7 @@ from jshadow.lssvm.search import flip_budgets
 from jshadow.lssvm.selection import Grid
 from jshadow.parallel import WORKERS, thread_map
 
-_MATRICES_AT_PEAK = 4.5  # Of n × n, by XLA's own count; tests hold this to it.
+_CPU_MATRICES, _ACCELERATOR_MATRICES = 4.5, 6.1  # Of n × n at the peak. Tests hold these to XLA's own count.
 # A batch this large already keeps a device busy, and a longer one would only be padded more.
 _CPU_BATCH_BYTES, _ACCELERATOR_BATCH_BYTES = 256 << 20, 8 << 30
 
@@ -66,10 +66,10 @@ def stream_clusters(
         own_weights, own_frozen = (None if column is None else column[index] for column in (weights, frozen))
         return pad(Cluster(features[index], labels[index], own_weights, np.ones(sizes[index], bool), own_frozen), size)
 
-    def solve(batch: Batch) -> ClusterRecovery:
+    def solve(batch: Batch) -> tuple[np.ndarray, ...]:
         with jax.enable_x64(is_x64):
             clusters = devices.shard([cluster(index, batch.size) for index in batch.members], batch.length)
-            shared = devices.replicate((flip_budgets(alpha, beta, batch.size), np.ravel(scales), np.ravel(regs)))
+            shared = devices.replicate((flip_budgets(alpha, beta, batch.size), np.asarray(scales), np.asarray(regs)))
             solve_batch.lower(clusters, *shared, distance=distance).compile()  # While the devices solve another batch.
             with turn:
                 return jax.device_get(solve_batch(clusters, *shared, distance=distance))
@@ -94,22 +94,23 @@ def recover_clusters(
 def bucket_size(size: int) -> int:
     """The padded size. Work grows with its cube, so buckets lie closer together as they grow.
 
-    An accelerator has fewer, since it compiles for longer than it solves.
+    An accelerator has fewer large ones, since it compiles for longer than it solves.
     """
     octave = 1 << max(size - 1, 63).bit_length()
     if size <= 512:
         step = octave
-    elif not devices.is_cpu():
+    elif size <= 4096:
         step = octave // 4
     else:
-        step = octave // 4 if size <= 4096 else 1024 if size <= 8192 else 512
+        step = 1024 if size <= 8192 else 512 if devices.is_cpu() else octave // 8
     return max(1, -(-size // step)) * step
 
 
 def cluster_bytes(size: int, itemsize: int = 4, bins: int = 0) -> int:
     """Working memory for one cluster of `size` points."""
     padded = bucket_size(size)
-    return int(itemsize * padded * (_MATRICES_AT_PEAK * padded + 8 * bins + 1024))
+    matrices = _CPU_MATRICES if devices.is_cpu() else _ACCELERATOR_MATRICES
+    return int(itemsize * padded * (matrices * padded + 8 * bins + 1024))
 
 
 def plan_batches(sizes: Sequence[int], itemsize: int, bins: int, budget: int) -> list[Batch]:

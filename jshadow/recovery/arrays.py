@@ -60,7 +60,7 @@ def recover_masks(
     Raises:
         ValueError: An argument is not as described here.
     """
-    settings = choose_settings(method, alpha, beta, superpixels, seed, backbone and os.fspath(backbone))
+    settings = choose_settings(method, alpha, beta, superpixels, seed, os.fspath(backbone) if backbone else None)
     for name, planes in (("masks", masks), ("ignored", ignored)):
         if planes is not None and len(planes) != len(photos):
             raise ValueError(f"`photos` has {len(photos)} arrays and `{name}` has {len(planes)}.")

@@ -74,7 +74,7 @@ class Driver:
 
         def compute(items: list[Tree]) -> list[Tree]:
             leaves, structure = jax.tree.flatten(jax.device_get(stage(devices.shard(items, self.batch))))
-            return [structure.unflatten([leaf[row] for leaf in leaves]) for row in range(len(items))]
+            return [jax.tree.unflatten(structure, [leaf[row] for leaf in leaves]) for row in range(len(items))]
 
         batches = _in_batches(thread_map(load, indices), self.batch)
         results = zip(indices, chain.from_iterable(thread_map(compute, batches, _BATCHES_AT_ONCE)), strict=True)
@@ -110,7 +110,7 @@ class Driver:
         return lambda index: self.store.load(kind, keys[index])
 
     def sums(
-        self, description: str, groups: Sequence[Sequence[int]], load: Load, stage: Stage, shape: tuple[int, ...]
+        self, description: str, groups: Sequence[Iterable[int]], load: Load, stage: Stage, shape: tuple[int, ...]
     ) -> Float[np.ndarray, "groups ..."]:
         """The sum of the stage's results over each group of photos, whichever hosts own them.
 

@@ -13,7 +13,9 @@ _METHODS = {Method.PAPER: paper, Method.SEMANTIC: semantic}
 
 def start_driver(photos: Photos, settings: Settings, store: Store, track: Tracker = untracked) -> Driver:
     """A driver whose batches suit the method and the devices."""
-    return Driver(photos, store, track, batch_length(len(photos.names), _METHODS[settings.method].photo_bytes(settings)))
+    return Driver(
+        photos, store, track, batch_length(len(photos.names), _METHODS[settings.method].photo_bytes(settings))
+    )
 
 
 def make_plan(driver: Driver, settings: Settings) -> Plan:

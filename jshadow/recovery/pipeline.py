@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence, Set
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
 
 SUMMARY_FORMAT = 1
+_REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone")
 _WORK = ".work"
 _LISTINGS = ("summary.json", "report.html", "changes.csv")
 _OUTPUTS = ("masks", "previews", *_LISTINGS)
@@ -144,7 +144,7 @@ def _summarise(changes: Sequence[Change], plan: Plan, settings: Settings) -> dic
     applied = [change for change in changes if change.status == "applied"]
     return {
         "recovery_format": SUMMARY_FORMAT,
-        **asdict(settings),
+        **{name: getattr(settings, name) for name in _REPORTED_SETTINGS},
         "images": len(changes),
         "changed_images": sum(change.changed_percent > 0 for change in applied),
         "pixels": sum(change.pixels for change in changes),

@@ -19,6 +19,7 @@ class Settings:
     superpixels: int
     seed: int = 0
     backbone: str | None = None
+    same_scene: float = 0.935  # The cosine between signatures above which `semantic` takes photos for one scene.
 
 
 DEFAULTS = {

@@ -1,9 +1,12 @@
 """Where finished work is kept: named tuples of arrays, filed under a hash of all that they depend on."""
 
 import hashlib
+import io
+import mmap
 import re
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -16,6 +19,7 @@ Record = TypeVar("Record", bound=tuple)
 
 _WORK_VERSION = f"2/{version('jshadow')}"  # Raise the first number when a stage's output changes.
 _CHECKSUM_BYTES = 4
+_PREAMBLE_BYTES = 10  # Of an `.npy` file. Its header follows, and ends with a line break.
 _ENTRY = re.compile(r"([0-9a-f]{32}|\.partial-[0-9a-f]{32})\.np[yz]")
 
 
@@ -68,8 +72,12 @@ class FolderStore:
         return len(content) > _CHECKSUM_BYTES and _checksum(content[:-_CHECKSUM_BYTES]) == content[-_CHECKSUM_BYTES:]
 
     def load(self, kind: type[Record], key: str) -> Record:
-        stored = np.asarray(np.lib.format.open_memmap(f"{self.folder}/{_name(kind, key)}", "r"))
-        return kind(*(stored[field] for field in stored.dtype.names))
+        # `np.load` would parse the header each time, which takes a fifth of the time that threads cannot share.
+        with open(f"{self.folder}/{_name(kind, key)}", "rb", buffering=0) as file:  # noqa: PTH123
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        start = content.find(b"\n", _PREAMBLE_BYTES) + 1
+        stored = np.ndarray((), _layout(content[:start]), content, start)
+        return kind(*(stored[field] for field in kind._fields))  # type: ignore[attr-defined]
 
     def save(self, key: str, record: tuple) -> None:
         arrays = {field: np.asarray(value) for field, value in record._asdict().items()}  # type: ignore[attr-defined]
@@ -94,6 +102,12 @@ class FolderStore:
 
 def _name(kind: type, key: str) -> str:
     return f"{kind.__name__.lower()}/{key}.npy"
+
+
+@lru_cache
+def _layout(header: bytes) -> np.dtype:
+    np.lib.format.read_magic(file := io.BytesIO(header))
+    return np.lib.format.read_array_header_1_0(file)[2]
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -31,7 +31,7 @@ def region_photometry(
     # A trace of the region's own cell gives a colour and a place to one that has lost all its pixels.
     sums = region_sums(to_cells(choice[::2, ::2], canvas), cells) + 1e-3 * cells[:, :, 0]
     means, areas = sums[..., :-1] / sums[..., -1:], sums[..., -1]
-    contrasts = _contrasts(*jnp.moveaxis(means[..., :3], -1, 0), areas / areas.sum(), canvas.cell)
+    contrasts = _contrasts(means[..., 0], means[..., 1], means[..., 2], areas / areas.sum(), canvas.cell)
     return means[..., :5].reshape(-1, 5), jnp.stack([*contrasts, means[..., 5]], axis=-1).reshape(areas.size, -1)
 
 

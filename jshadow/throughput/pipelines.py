@@ -1,5 +1,6 @@
 """Recovery from files to files, stage by stage, on generated photos."""
 
+import math
 import shutil
 import time
 from collections import defaultdict
@@ -38,15 +39,15 @@ def recovery(preset: Preset, scratch: Path) -> Iterator[Measurement]:
     """Each method runs twice, from nothing each time: only the compiled programs carry over."""
     write_sample(scratch, preset.photos, shape=(480, 640), photo_suffix=".jpg")
     save_file(random_weights(weight_shapes()), scratch / WEIGHTS_FILE)
-    for method, settings in DEFAULTS.items():
+    for method, defaults in DEFAULTS.items():
+        # Under random weights all signatures are alike. Real photos are mostly scenes of their own, so these must be.
+        settings = replace(defaults, backbone=str(scratch), same_scene=math.inf)
         cold, warm = _Stopwatch(), _Stopwatch()
         for watch in (cold, warm):
             for _ in watch([None], _WHOLE):
                 examples = open_dataset(scratch, masks=scratch / "lazy_masks")
                 check_examples(examples, watch)
-                summary = recover_dataset(
-                    examples, scratch / "out", replace(settings, backbone=str(scratch)), track=watch
-                )
+                summary = recover_dataset(examples, scratch / "out", settings, track=watch)
             shutil.rmtree(scratch / "out")
         for stage, seconds in warm.seconds.items():
             counts: dict[str, float] = {"photos": preset.photos}

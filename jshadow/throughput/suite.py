@@ -1,6 +1,5 @@
 """Run the benchmark's parts, and write what they measured as JSON and a plot."""
 
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
@@ -12,6 +11,7 @@ import jax
 from matplotlib.figure import Figure
 
 from jshadow.data.outputs import atomic_path
+from jshadow.parallel import CORES
 from jshadow.throughput import networks, pipelines, solver
 from jshadow.throughput.measure import Measurement
 from jshadow.throughput.presets import Preset
@@ -42,7 +42,7 @@ def summarise(preset: Preset, measurements: Sequence[Measurement]) -> dict[str, 
         "benchmark_format": FORMAT,
         "device": jax.local_devices()[0].device_kind,
         "devices": jax.local_device_count(),
-        "cores": os.cpu_count(),
+        "cores": CORES,
         "versions": {package: version(package) for package in ("jshadow", "jax")},
         "preset": preset._asdict(),
         "measurements": [

@@ -30,7 +30,6 @@ Row = dict[str, Any]
 LOG_ROWS = 50
 CHECKPOINTS = 5
 MAX_STEPS_BETWEEN_CHECKPOINTS = 2500
-PREFETCH = 2  # threads, and batches in waiting
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Trainer:
             crops = [sampler(step, place, np.random.default_rng([self.seed, step, place])) for place in places]
             return jax.make_array_from_process_local_data(self.sharded, np.stack(crops))
 
-        return thread_map(batch, steps, PREFETCH)
+        return thread_map(batch, steps)
 
     def validate(self, state: State) -> Row:
         """The loss and the BER on the same held-out crops every time."""

@@ -1,8 +1,9 @@
 """A run's settings, and their defaults for two CPU cores and for a GPU."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from jshadow.devices import is_cpu
 from jshadow.models.layers import fastest_dtype
 from jshadow.models.saved import STAGES
 
@@ -46,6 +47,10 @@ RECIPES = {
         },
     ),
 }
+
+
+def device_recipe() -> Literal["cpu", "gpu"]:
+    return "cpu" if is_cpu() else "gpu"
 
 
 def default_settings(model: str, recipe: str = "cpu", size: int | None = None, **changes: float | None) -> Settings:

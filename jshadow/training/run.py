@@ -10,8 +10,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import sync_global_devices
 
+from jshadow import hosts
 from jshadow.data.datasets import Example
 from jshadow.data.outputs import atomic_path, lock_folder, refuse_overwriting, write_json
 from jshadow.detection.predictors import load_fcn
@@ -49,7 +49,7 @@ def train(
     if source:
         config["schedules"]["fcn"] = source.config["schedules"]["fcn"]
     run = SavedModel(out, config)
-    is_leader = jax.process_index() == 0  # The only host that writes, except for Orbax's checkpoints.
+    is_leader = hosts.is_leader()  # The only host that writes, except for Orbax's checkpoints.
 
     def log(stage: str, row: Row) -> None:
         if is_leader:
@@ -57,11 +57,11 @@ def train(
             if "validation_loss" in row or row["step"] == settings.schedules[stage].steps:
                 history.draw_curves(out)
 
-    sync_global_devices("checked")
+    hosts.wait_for_all()
     with lock_folder(out) if is_leader else nullcontext():
         if is_leader:
             _begin(run, photos.fingerprints, source)
-        sync_global_devices("begun")
+        hosts.wait_for_all()
         for stage, schedule in settings.schedules.items():
             if run.weights_path(stage).exists():
                 continue
@@ -76,7 +76,7 @@ def train(
             if is_leader:
                 run.save(stage, task.network)
                 shutil.rmtree(out / "checkpoints")
-            sync_global_devices(stage)
+            hosts.wait_for_all()
     return run
 
 
@@ -90,6 +90,7 @@ def _refuse_other_contents(out: Path) -> None:
 
 def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     names = {"schedules": "steps, batch or learning rate", "data_sha256": "photos or masks"}
+    names["schedules"] += "; without --recipe, they follow the device"
     names["precision"] = f"--precision {second.get('precision')}"  # Its default differs between machines.
     return [names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)]
 

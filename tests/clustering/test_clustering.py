@@ -1,5 +1,6 @@
 import tracemalloc
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -70,6 +71,10 @@ def test_tiny_limits(count):
     assert max(sizes) <= 3
 
 
+def test_clusters_of_one_photo():
+    assert [len(members) for members in cluster_photos(scenes([5])[0], 1, 1)] == [1] * 5
+
+
 def test_the_graph_needs_no_square_matrix():
     values, _ = scenes([6000], spread=1)
     tracemalloc.start()
@@ -89,6 +94,7 @@ def test_the_surround_is_two_thirds_of_the_shadow():
 def test_gist_finds_the_scale_orientation_and_place_of_stripes():
     photo = np.full((256, 256, 3), 128, np.uint8)
     photo[:64, 192:] = (128 + 60 * np.sin(2 * np.pi * 0.3 / 1.85 * np.arange(64)))[:, None, None]
-    descriptor = descriptors.describe(photo, np.zeros((256, 256), bool))
+    gist, lab = jax.device_get(jax.jit(descriptors.gist_and_lab)(photo, *descriptors.gist_transfers()))
+    descriptor = descriptors.descriptor(gist, lab, np.zeros((256, 256), bool))
     assert np.unravel_index(descriptor[:512].argmax(), (4, 8, 4, 4)) == (1, 4, 0, 3)
     assert descriptor[512:].sum() == pytest.approx(2)

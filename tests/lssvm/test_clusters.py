@@ -6,8 +6,9 @@ import pytest
 from sklearn.metrics import pairwise
 
 from benchmarks import references
-from jshadow import lssvm
-from jshadow.lssvm import clusters
+from jshadow import devices, lssvm
+from jshadow.lssvm import clusters, scheduling
+from jshadow.lssvm.search import flip_budgets
 
 
 def cluster(size, seed):
@@ -37,24 +38,52 @@ def test_unequal_clusters_are_solved_as_if_each_were_alone():
 
 def test_batches_keep_to_the_budget_and_compile_once_a_bucket():
     sizes = [300, 400, 500, 500, 450, 60, 50]
-    budget = 2 * clusters.cluster_bytes(512)
-    batches = clusters._plan_batches(sizes, 4, 0, budget)
-    assert {index for _, members in batches for index in members} == set(range(7))
-    assert {(size, len(members)) for size, members in batches} == {(64, 2), (512, 2)}
+    budget = 5 * scheduling.cluster_bytes(512)
+    batches = scheduling.plan_batches(sizes, 4, 0, budget)
+    assert sorted(index for batch in batches for index in batch.members) == list(range(7))
+    assert {(batch.size, batch.length) for batch in batches} == {(64, 4), (512, 4)}
     with pytest.raises(ValueError, match=r"Cluster 0 \(3000 points\) needs"):
         lssvm.recover_clusters([np.ones((3000, 2))], [np.zeros(3000)], memory_budget=budget)
 
 
+def test_new_datasets_bring_few_new_programs_to_a_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "is_cpu", lambda: False)
+    random = np.random.default_rng(0)
+    datasets = [(250 * random.integers(10, 61, count)).tolist() for count in range(1, 300, 7)]
+    programs = {batch[:2] for sizes in datasets for batch in scheduling.plan_batches(sizes, 4, 346, 50 << 30)}
+    assert {length for _, length in programs} == {1, 4, 16}
+    assert len(programs) <= 18
+
+
 def traced_batch(batch, size):
-    columns = [np.zeros((batch, size, 346), np.float16), np.zeros((batch, size), np.uint8), None]
-    columns += [np.ones((batch, size), bool)] * 2
-    shared = clusters.flip_budgets(0.99, 0.95, size), clusters.SCALES, clusters.REGS
-    return clusters._solve_batch.trace(columns, shared, lssvm.chi2_distances)
+    flags = np.ones((batch, size), bool)
+    padded = clusters.Cluster(np.zeros((batch, size, 346), np.float16), flags.view(np.uint8), None, flags, flags)
+    shared = flip_budgets(0.99, 0.95, size), clusters.SCALES, clusters.REGS
+    return scheduling.solve_batch.trace(padded, *shared, distance=lssvm.chi2_distances)
 
 
 def test_the_memory_estimate_covers_a_sixty_photo_cluster():
-    used = traced_batch(1, clusters.bucket_size(15000)).lower().compile().memory_analysis().temp_size_in_bytes
-    assert used <= clusters.cluster_bytes(15000, bins=346) <= 5 << 30
+    used = traced_batch(1, scheduling.bucket_size(15000)).lower().compile().memory_analysis().temp_size_in_bytes
+    assert used <= scheduling.cluster_bytes(15000, bins=346) <= 5 << 30
+
+
+def test_the_gpus_branches_give_what_the_cpus_give(monkeypatch):
+    features, *_ = cluster(700, 0)
+    matrix, small_labels, *_ = references.small_problem(0, 601)
+
+    def results():
+        kernel = lssvm.chi2_kernel(features)
+        return lssvm.loo_matrix(kernel, 0.3), lssvm.recover_labels(matrix, small_labels, 0.9, 0.9, patience=150).labels
+
+    on_a_cpu = results()
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arguments, cpu, default: default(*arguments))
+    with jax.default_matmul_precision("float32"):  # Another setting, so another trace.
+        on_a_gpu = results()
+        assert "triangular_solve" in str(jax.make_jaxpr(lssvm.loo_matrix)(matrix, 0.3))
+        assert "platform_index" not in str(jax.make_jaxpr(results)())
+        assert np.isnan(lssvm.loo_errors(-np.eye(3), np.ones(3), 0.3)).all()
+    np.testing.assert_allclose(on_a_gpu[0], on_a_cpu[0], atol=1e-4)
+    np.testing.assert_array_equal(on_a_gpu[1], on_a_cpu[1])
 
 
 def test_the_solver_lowers_for_cuda_with_full_precision_products():

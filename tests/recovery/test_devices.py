@@ -1,55 +1,29 @@
-import os
-import socket
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from pathlib import Path
-
 import jax
 import numpy as np
-from PIL import Image
 
+from jshadow import devices
 from jshadow.data.images import write_png
 from jshadow.data.masks import write_mask
 from jshadow.data.sample import generate_scene
-
-SCRIPT = Path(__file__).parents[2] / "recover.py"
-
-
-@contextmanager
-def two_hosts(*options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [sys.executable, SCRIPT, *options, "--coordinator", address, "--hosts", "2", "--host"]
-    environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
-    hosts = [subprocess.Popen([*command, host], env=environment) for host in "01"]
-    try:
-        yield hosts
-    finally:
-        for host in hosts:
-            host.kill()
-            host.wait()
+from jshadow.recovery.driver import Driver, Photos, batch_length
+from jshadow.recovery.store import MemoryStore
 
 
-def test_two_hosts_with_two_devices_give_the_masks_that_one_gives_though_killed_once(run_cli, sample, tmp_path):
-    options = [sample, "--masks", sample / "lazy_masks", "--method", "paper", "--out"]
-    assert run_cli("recover", *options, tmp_path / "one").status == 0
-    with two_hosts(*options, tmp_path / "two") as hosts:
-        while not any(tmp_path.glob("two/.work/samples/[!.]*")):
-            assert [host.poll() for host in hosts] == [None, None]
-            time.sleep(0.05)
-    assert not (tmp_path / "two/summary.json").exists()
-    with two_hosts(*options, tmp_path / "two") as hosts:
-        assert [host.wait(timeout=600) for host in hosts] == [0, 0]
-    for path in sorted((sample / "masks").iterdir()):
-        np.testing.assert_array_equal(*(Image.open(tmp_path / run / "masks" / path.name) for run in ("one", "two")))
+def test_a_gpus_batch_lengths_come_from_a_ladder_and_fit_its_memory(monkeypatch):
+    monkeypatch.setattr(devices, "is_cpu", lambda: False)
+    monkeypatch.setattr(devices, "working_bytes", lambda: 50 << 30)
+    assert {batch_length(photos, 48 << 20) for photos in range(1, 500)} == {1, 4, 16, 64}
+    monkeypatch.setattr(devices, "working_bytes", lambda: 3 << 30)
+    assert [batch_length(4085, megabytes << 20) for megabytes in (48, 400, 4000)] == [16, 1, 1]
 
 
-def test_every_kernel_lowers_for_cuda(recover, sample, tmp_path, cuda_programs):
-    assert recover(sample, tmp_path).status == 0
-    own = {"paper": {"texton_maps", "_solve_batch"}, "semantic": {"patch_features", "fit_moments", "margin_maps"}}
-    assert {"_cluster", "_gist_and_lab", *own[recover.method]} <= set(cuda_programs)
+def test_the_driver_gives_each_photo_its_own_result_from_padded_batches():
+    driver = Driver(Photos(range(10), *[None] * 4), MemoryStore(), batch=4)
+    stage = devices.batched(lambda pair, offset: {"sum": pair[0].sum() + pair[1] + offset})
+    results = driver.run(
+        "", driver.own, lambda i: (np.full(3, i), np.int32(1)), lambda batch: stage(batch, 100), lambda *found: found
+    )
+    assert results == [(index, {"sum": 3 * index + 101}) for index in range(10)]
 
 
 def test_photos_of_new_sizes_compile_nothing(recover, sample, tmp_path):

@@ -1,40 +1,94 @@
+import jax
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 from sklearn.linear_model import Ridge
 
-from jshadow.recovery.across import leave_scenes_out
-from jshadow.recovery.decision import lowest_affordable
-from jshadow.recovery.duplicates import scene_groups
+from jshadow import lssvm
+from jshadow.data.datasets import Annotated
+from jshadow.recovery.driver import Driver, Photos
+from jshadow.recovery.plan import members_of
+from jshadow.recovery.semantic import budgets, consult, decision
+from jshadow.recovery.semantic.budgets import lowest_affordable
+from jshadow.recovery.semantic.scenes import find_scenes
+from jshadow.recovery.store import MemoryStore
 from jshadow.regions.bilateral import nearby_means
 
 
-def test_leaving_scenes_out_matches_refitting():
+@pytest.mark.parametrize("batch", [1, 4])
+def test_leaving_folds_out_matches_refitting(batch):
     random = np.random.default_rng(0)
-    features = (random.normal(1, 1, (5, 40, 6)) * [1, 2, 3, 4, 5, 6]).astype(np.float32)
-    labels, weights = (features[..., 0] > 1).astype(np.float32), random.random((5, 40), np.float32)
-    scenes = np.array([3, 1, 3, 0, 4])
+    features = (random.normal(1, 1, (7, 40, 6)) * [1, 2, 3, 4, 5, 6]).astype(np.float32)
+    labels, weights = (features[..., 0] > 1).astype(np.float32), random.random((7, 40), np.float32)
+    scenes = np.array([0, 1, 0, 2, 0, 0, 0])
+    folds = consult.deal_folds(scenes)
 
-    def load(photo):
-        return features[photo], labels[photo], weights[photo]
-
-    scores, spread = leave_scenes_out(load, range(5), scenes, 7.0)
-    np.testing.assert_allclose(
-        spread**2, np.diag(np.cov(features.reshape(-1, 6).T, aweights=weights.ravel(), ddof=0)), 1e-4
-    )
-    for photo in range(5):
+    driver = Driver(Photos(range(7), *[None] * 4), MemoryStore(), batch=batch)
+    stage = jax.jit(jax.vmap(lambda photo: lssvm.moments(*photo)))
+    moments = driver.sums("", members_of(folds), lambda i: (features[i], labels[i], weights[i]), stage, (8, 8))
+    summary = consult.summarise(total := moments.sum(axis=0))
+    spread = np.diag(np.cov(features.reshape(-1, 6).T, aweights=weights.ravel(), ddof=0)) ** 0.5
+    np.testing.assert_allclose(summary.spread, spread, 1e-4)
+    for photo in range(7):
         rest = scenes != scenes[photo]
-        model = Ridge(7.0).fit((features[rest] / spread).reshape(-1, 6), labels[rest].ravel(), weights[rest].ravel())
-        np.testing.assert_allclose(scores[photo], model.predict(features[photo] / spread).clip(0, 1), atol=1e-4)
-    alone = leave_scenes_out(load, range(5), 0 * scenes, 7.0).scores
+        ridge = Ridge(7.0).fit((features[rest] / spread).reshape(-1, 6), labels[rest].ravel(), weights[rest].ravel())
+        ours = lssvm.predict(consult.fit_rest(total - moments[folds[photo]], summary, 7.0), features[photo])
+        np.testing.assert_allclose(ours, ridge.predict(features[photo] / spread), atol=1e-4)
+    alone = lssvm.predict(consult.fit_rest(total - total, summary), features[0])
     np.testing.assert_allclose(alone, np.average(labels, weights=weights), atol=1e-5)
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=60))
+def test_folds_keep_scenes_whole_and_are_even(sizes):
+    scenes = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    folds = consult.deal_folds(scenes)
+    assert len(set(zip(scenes, folds, strict=True))) == len(sizes)
+    assert set(folds) == set(range(min(len(sizes), consult.FOLDS)))
+    assert np.ptp(np.bincount(folds)) <= max(sizes)
+
+
+def random_fingerprints(seeds):
+    return [np.random.default_rng(seed).bytes(32).hex() for seed in seeds]
 
 
 def test_frames_chain_into_one_scene_and_copies_join_it():
     angles = np.array([0, 2, 0.6, 0.3, 4, 3])
-    fingerprints = [np.random.default_rng(seed).bytes(32).hex() for seed in (0, 1, 2, 3, 4, 1)]
-    groups = scene_groups(np.column_stack([np.cos(angles), np.sin(angles)]), fingerprints)
-    assert groups.tolist() == [0, 1, 0, 0, 4, 1]
+    signatures = np.column_stack([np.cos(angles), np.sin(angles)])
+    assert find_scenes(signatures, random_fingerprints((0, 1, 2, 3, 4, 1)), 0.9).tolist() == [0, 1, 0, 0, 2, 1]
+
+
+def test_approximate_scenes_are_those_of_all_pairs():
+    random = np.random.default_rng(0)
+    signatures = random.normal(size=(3000, 64))[random.integers(3000, size=5000)] + random.normal(0, 0.2, (5000, 64))
+    signatures /= np.linalg.norm(signatures, axis=1, keepdims=True)
+    exact = connected_components(signatures @ signatures.T >= 0.935)[1]
+    found = find_scenes(signatures, random_fingerprints(range(5000)), 0.935)
+    assert 2000 < exact.max() <= found.max() <= exact.max() + 5
+    assert len(set(zip(found, exact, strict=True))) == found.max() + 1
+
+
+def test_the_margins_follow_the_formula():
+    random, rules = np.random.default_rng(0), decision.load_rules()
+    terms, context = random.random((len(decision.Terms._fields), 2, 3)), random.random(len(decision.Context._fields))
+    unmarked, marked = np.einsum("tyx,ktc,c->kyx", terms, 0.3 * rules.together + 0.7 * rules.alone, context)
+    margins = decision.flip_margins(decision.Terms(*terms), decision.Context(*context), rules, 0.3)
+    np.testing.assert_allclose(margins, [unmarked - decision.ADD_ABOVE, decision.REMOVE_BELOW - marked], atol=1e-4)
+
+
+def test_a_proposal_counts_every_labelled_pixel_and_gives_the_mask_back():
+    random = np.random.default_rng(0)
+    mask, ignored = (random.integers(3, size=(7, 9)) == kind for kind in (1, 2))
+    mask &= ~ignored
+    offsets = random.normal(size=(2, 7, 9)).astype(np.float32)
+    annotated = Annotated(np.zeros((7, 9, 3), np.uint8), mask, ignored, False)
+    proposal = budgets.at_full_size(decision.Margins(0 * offsets, offsets), annotated)
+    assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
+    before, after, held_back = budgets.spend(proposal, 1, budgets.LEVELS)
+    np.testing.assert_array_equal(before, mask)
+    np.testing.assert_array_equal(after, mask | (offsets[0] > 0) & ~ignored)
+    np.testing.assert_array_equal(held_back, mask & (offsets[1] > 0))
 
 
 @given(st.lists(st.integers(0, 50), min_size=2, max_size=9), st.sampled_from([0, 0.5, 0.75, 1]))

@@ -2,21 +2,33 @@ import csv
 import errno
 import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import save_file
 
+from jshadow import devices
 from jshadow.data.images import write_png
 from jshadow.data.masks import write_mask
 from jshadow.data.scoring import score_folders
+from jshadow.devices import describe_devices
+from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.metrics import pool
-from jshadow.recovery.store import Store
+from jshadow.models.dinov2 import Dinov2, weight_shapes
+from jshadow.models.pretrained import random_weights
+from jshadow.recovery.semantic import method as semantic
+from jshadow.recovery.store import FolderStore
 
 
 def pixels(folder):
     return {path.stem: np.array(Image.open(path)) for path in sorted(folder.glob("*.png"))}
+
+
+def work(out):
+    return {path.relative_to(out) for path in out.glob(".work/*/*.np?")}
 
 
 def scores(truths, predictions):
@@ -44,31 +56,69 @@ def test_recovery_repairs_lazy_masks_and_accounts_for_every_change(recover, samp
 
 def test_resuming_repeats_nothing_and_reuses_nothing_stale(recover, sample, tmp_path, monkeypatch):
     data, out = shutil.copytree(sample, tmp_path / "data"), tmp_path / "out"
-    saved, save = [], Store.save
+    saved, save = [], FolderStore.save
 
-    def save_until_interrupted(store, stage, key, *rest):
+    def save_until_interrupted(store, key, record):
         if len(saved) == 7 and not interrupted:
             interrupted.append(True)
             raise KeyboardInterrupt
-        save(store, stage, key, *rest)
-        saved.append((stage, key))
+        save(store, key, record)
+        saved.append((type(record), key))
 
     interrupted = []
-    monkeypatch.setattr(Store, "save", save_until_interrupted)
+    monkeypatch.setattr(FolderStore, "save", save_until_interrupted)
     assert recover(data, out).status == 130
     assert not (out / "summary.json").exists()
     assert recover(data, out).status == 0
     assert len(saved) == len(set(saved))
 
-    for path in sorted((out / ".work").glob("*/*.npz"))[::2]:
-        path.write_bytes(path.read_bytes()[:-99])
+    for number, path in enumerate(sorted((out / ".work").glob("*/*.npy"))[::2]):
+        path.write_bytes(path.read_bytes()[:-99] + b"\xff" * (99 * (number % 2)))
+    (out / ".work/embeddings").mkdir()
+    (out / f".work/embeddings/{'0' * 32}.npz").write_bytes(b"from an earlier release")
     shutil.copy(data / "masks/scene000.png", data / "lazy_masks")
     write_png(data / "images/scene001.png", pixels(data / "images")["scene001"] // 2)
     assert recover(data, out).status == recover(data, tmp_path / "fresh").status == 0
     np.testing.assert_equal(pixels(out / "masks"), pixels(tmp_path / "fresh/masks"))
+    assert work(out) == work(tmp_path / "fresh")
 
 
-@pytest.mark.parametrize("failing", [".work/descriptors", "masks/scene002", "report.html"])
+def test_other_weights_or_another_precision_are_not_served_from_the_cache(
+    run_cli, sample, backbone, tmp_path, monkeypatch
+):
+    def described(weights):
+        run_cli("recover", sample, "--out", tmp_path / "out", "--backbone", weights)
+        return {path.name for path in tmp_path.glob("out/.work/regions/*")}
+
+    first = described(backbone)
+    save_file(random_weights(weight_shapes(), seed=1), tmp_path / "model.safetensors")
+    assert len(first) == 4 and not first & described(tmp_path)
+    assert described(backbone) == first
+    monkeypatch.setattr(semantic, "fastest_dtype", lambda: "float16")
+    monkeypatch.setattr(semantic.dinov2, "Dinov2", lambda weights, _, depth, real=Dinov2: real(weights, None, depth))
+    assert not first & described(backbone)
+
+
+def test_a_photo_is_decoded_three_times(recover, sample, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(Image, "open", lambda path, real=Image.open: opened.append(path) or real(path))
+    outcome = recover(sample, tmp_path)
+    assert outcome.status == 0 and f"Device: {describe_devices()}." in outcome.stderr
+    assert set(Counter(opened).values()) == {3}
+
+
+def test_clusters_shrink_to_fit_the_device_before_any_long_work(run_cli, sample, tmp_path, monkeypatch):
+    command = ("recover", sample, "--method", "paper", "--out", tmp_path)
+    monkeypatch.setattr(devices, "working_bytes", lambda: 1 << 20)
+    outcome = run_cli(*command)
+    assert outcome.status == 2 and "too little for 250 superpixels" in outcome.stderr
+    assert not work(tmp_path)
+    monkeypatch.setattr(devices, "working_bytes", lambda: cluster_bytes(512, bins=346))
+    assert run_cli(*command).status == 0
+    assert max(len(c["photos"]) for c in json.loads((tmp_path / "summary.json").read_text())["clusters"]) <= 2
+
+
+@pytest.mark.parametrize("failing", [".work/placed", "masks/scene002", "report.html"])
 def test_a_full_disk_leaves_no_finished_look_and_the_next_run_finishes(recover, sample, tmp_path, monkeypatch, failing):
     def replace_unless_full(partial, target, replace=Path.replace):
         if failing in target.as_posix():
@@ -94,7 +144,7 @@ def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):
 
     write_png(out / "masks/scene003.png", edited := 255 - free["scene003"])
     with monkeypatch.context() as patch:
-        patch.delattr(Store, "save")  # Nothing may be solved again.
+        patch.delattr(FolderStore, "save")  # Nothing may be solved again.
         assert recover(data, out, "--reject", names).status == 0
     np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name]})
     np.testing.assert_equal(pixels(out / "earlier-masks"), {"scene003": edited})
@@ -139,7 +189,7 @@ def test_one_photo_and_degenerate_photos(recover, sample, tmp_path):
         (["--out", "images/out"], "lies in the input folder"),
         (["--out", "out", "--alpha", "nan"], "must lie in [0, 1]"),
         (["--out", "out", "--superpixels", "100000"], "--superpixels must lie"),
-        (["--out", "out", "--backbone", "nowhere"], "--method paper"),
+        (["--out", "out", "--backbone", "nowhere"], "'paper' needs no backbone"),
     ],
 )
 def test_mistakes_are_refused_and_nothing_is_lost(run_cli, sample, tmp_path, monkeypatch, options, cause):

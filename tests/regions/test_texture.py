@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from jshadow.parallel import thread_map
+from jshadow.recovery.paper.describe import texton_batch
 from jshadow.regions import textons, texture
 
 PHOTO = np.random.default_rng(0).integers(0, 256, (60, 74, 3), np.uint8)
@@ -45,7 +46,7 @@ def test_dense_and_sampled_responses_match_scipy():
     dense = jax.jit(texture.dense_responses)(PHOTO, texture.mr8_transfers(PHOTO.shape[:2]))
     np.testing.assert_allclose(dense, expected[..., ::2, ::2], atol=1e-3)
     locations = np.array([[0, 0], [59, 73], [7, 31]])
-    np.testing.assert_allclose(texture.responses_at(PHOTO, locations), expected[..., *locations.T], atol=1e-3)
+    np.testing.assert_allclose(jax.jit(texture.responses_at)(PHOTO, locations), expected[..., *locations.T], atol=1e-3)
 
 
 def test_words_are_as_good_as_scikit_learns():
@@ -63,7 +64,7 @@ def test_a_photo_gets_the_same_words_however_busy_the_other_threads_are():
     # Words this close together make the choice between them hang on the last bits of a response.
     dictionaries = random.normal(size=(2, 128, 8)).astype(np.float32) * 1e-4
     transfers = texture.mr8_transfers(photo.shape[:2])
-    maps = thread_map(lambda _: np.asarray(textons.texton_maps(photo, transfers, dictionaries)).tobytes(), range(30))
+    maps = thread_map(lambda _: np.asarray(texton_batch(photo[None], transfers, dictionaries)).tobytes(), range(30))
     assert len(set(maps)) == 1
 
 

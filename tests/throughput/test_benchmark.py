@@ -5,7 +5,7 @@ from PIL import Image
 
 from jshadow.models import semantic
 from jshadow.models.layers import fastest_dtype
-from jshadow.throughput import networks
+from jshadow.throughput import networks, pipelines
 from jshadow.throughput.presets import PRESETS, Preset
 from jshadow.throughput.solver import cluster_sizes
 
@@ -20,6 +20,13 @@ def test_the_networks_are_timed_and_checked(monkeypatch):
     for measure in (networks.detection, networks.training_step):
         measured = measure(Preset(128, (40,), 21, 2, 4, 64, 1))
         assert measured.seconds > 0 and 0 < measured.error < (1e-4 if fastest_dtype() == "float32" else 0.05)
+
+
+def test_generated_photos_are_each_left_out_as_a_scene_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.delitem(pipelines.DEFAULTS, "paper")
+    measured = {row.name: row for row in pipelines.recovery(Preset(128, (40,), 5, 1, 4, 64, 1), tmp_path)}
+    assert measured["semantic: whole run"].counts["clusters"] == 5
+    assert measured["semantic: leaving scenes out"].seconds > 0
 
 
 def test_the_solver_parts_are_timed_checked_and_written(run_cli, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from jshadow.data.outputs import lock_folder
 from jshadow.data.sample import write_sample
+from jshadow.errors import UserError
 from jshadow.models import dinov2, fcn, semantic
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
@@ -53,6 +54,16 @@ def test_a_run_holds_its_settings_log_and_curves(unbroken):
     assert np.asarray(Image.open(unbroken / "curves.png")).std() > 0
     assert not (unbroken / "checkpoints").exists()
     assert (unbroken / "patch.safetensors").stat().st_mode == (unbroken / "config.json").stat().st_mode
+
+
+def test_the_recipe_follows_the_device(dataset, run_cli, tmp_path, monkeypatch):
+    def stop(examples, out, settings, *rest):
+        raise UserError(f"{settings.schedules['semantic'].steps} steps")
+
+    monkeypatch.setattr("jshadow.training.run.train", stop)
+    monkeypatch.setattr("jshadow.training.recipes.is_cpu", lambda: False)
+    assert "10000 steps" in run_cli("train", dataset, "--out", tmp_path).stderr
+    assert "1500 steps" in run_cli("train", dataset, "--out", tmp_path, "--recipe", "cpu").stderr
 
 
 def test_four_devices_give_the_same_update_and_one_device_finishes_their_run(

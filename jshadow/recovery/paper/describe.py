@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 
@@ -55,7 +56,8 @@ class Described(NamedTuple):
 
 
 def sample_responses(photo: tuple[Pixels, Int[Array, "locations 2"]]) -> Float[Array, "2 8 locations"]:
-    return responses_at(*photo).astype(np.float16)
+    pixels, locations = photo
+    return responses_at(jnp.asarray(pixels), locations).astype(np.float16)
 
 
 cluster_batch = devices.batched(cluster_photo, static=["canvas"])
@@ -71,7 +73,7 @@ def describe_regions(driver: Driver, placed: Callable[[int], Placed], canvas: Ca
         [digest(describer, key) for key in driver.photos.photo_keys],
         load=lambda index: placed(index).photo,
         stage=partial(cluster_batch, canvas=canvas),
-        finish=lambda index, found: _segments(*found, settings.superpixels),
+        finish=lambda index, found: _segments(found[0], found[1], settings.superpixels),
     )
     key = digest(hosts.gather_records([describer])[0], driver.photos.pair_keys, settings.seed)
     words = driver.keep_for_set(Dictionaries, key, lambda: _learn_dictionaries(driver, placed, settings.seed)).words
@@ -87,7 +89,9 @@ def describe_regions(driver: Driver, placed: Callable[[int], Placed], canvas: Ca
     return Described(segments, tables, key)
 
 
-def _segments(clusters: Int[np.ndarray, "height width"], lab: Float[np.ndarray, "3 height width"], most: int) -> Segments:
+def _segments(
+    clusters: Int[np.ndarray, "height width"], lab: Float[np.ndarray, "3 height width"], most: int
+) -> Segments:
     regions = connect(clusters, lab, most)
     colours = region_histograms(regions, int(regions.max()) + 1, colour_bins(lab), COLOUR_BINS)
     return Segments(regions, colours.astype(np.float16))
@@ -109,7 +113,9 @@ def _table(segments: Segments, textons: UInt8[np.ndarray, "2 half_height half_wi
 def _learn_dictionaries(driver: Driver, placed: Callable[[int], Placed], seed: int) -> Dictionaries:
     # Neighbours belong to different hosts, so drawing them in runs gives each host an equal part.
     runs = np.random.default_rng(seed).permutation(range(0, len(driver.everything), _RUN))
-    chosen = [index for start in runs.tolist() for index in driver.everything[start : start + _RUN]][:_DICTIONARY_PHOTOS]
+    chosen = [index for start in runs.tolist() for index in driver.everything[start : start + _RUN]][
+        :_DICTIONARY_PHOTOS
+    ]
 
     def load(index: int) -> tuple[Pixels, np.ndarray]:
         photo = placed(index)

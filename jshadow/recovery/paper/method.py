@@ -1,8 +1,8 @@
 """The paper's stages, in order.
 
-    photos ─ describe ─▶ Tables ─ solve ─▶ Solutions ─ revise ─▶ masks
-       │     each photo           each cluster         each photo
-       └──── cluster ─────────────────▲
+photos ─ describe ─▶ Tables ─ solve ─▶ Solutions ─ revise ─▶ masks
+   │     each photo           each cluster         each photo
+   └──── cluster ─────────────────▲
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ _FIGURES = ("regions", "gamma", "initial_objective", "objective")
 
 def photo_bytes(settings: Settings) -> int:
     """The device memory that the hungriest stage needs for one photo. A test holds this to the compiler's count."""
-    return 96 << 20
+    return 48 << 20
 
 
 def plan(driver: Driver, settings: Settings) -> Plan:

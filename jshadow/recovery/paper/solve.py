@@ -11,7 +11,7 @@ from jshadow import hosts, lssvm
 from jshadow.errors import UserError
 from jshadow.lssvm.clusters import REGS, SCALES, Cluster, scaled_distances
 from jshadow.lssvm.scheduling import bucket_size, pad
-from jshadow.recovery.driver import Driver
+from jshadow.recovery.driver import Driver, Photos
 from jshadow.recovery.paper.describe import Described, Table
 from jshadow.recovery.plan import Members
 from jshadow.recovery.settings import Settings
@@ -50,27 +50,40 @@ def solve_clusters(driver: Driver, described: Described, clusters: list[Members]
     own_missing = [number for number in own if not driver.store.holds(Solution, keys[number])]
     missing = {number for numbers in hosts.gather_records([own_missing]) for number in numbers}
 
-    def solve_missing() -> Iterator[None]:
+    def solve_missing() -> Iterator[int]:
         rounds = -(-len(driver.everything) * settings.superpixels // _REGIONS_AT_ONCE)
         for numbers in np.array_split([number for number in by_size if number in missing], rounds):
             tables = _fetch_tables(driver, described, [clusters[number] for number in numbers])
-            numbers = [number for number in numbers if number in own_missing]
-            problems = [_problem(tables, clusters[number], trusted) for number in numbers]
-            features, labels, frozen = ([getattr(p, name) for p in problems] for name in ("features", "labels", "frozen"))
-            shares = settings.alpha, settings.beta
-            for row, found in lssvm.stream_clusters(features, labels, *shares, scales=kernel.scale, frozen=frozen):
-                members = clusters[numbers[row]]
-                if not found.ok and len(labels[row]) > 1:
-                    names = ", ".join(driver.photos.names[index] for index in members)
-                    raise UserError(f"The factorisation failed for the cluster of {names}. No masks were written.")
-                solution = _solution(found, labels[row], [tables[index] for index in members], settings.superpixels)
-                driver.store.save(keys[numbers[row]], solution)
-                yield None
+            to_solve = {number: clusters[number] for number in numbers if number in own_missing}
+            for number, solution in _solve(driver.photos, to_solve, tables, kernel, settings):
+                driver.store.save(keys[number], solution)
+                yield number
 
     if missing:
         list(driver.track(solve_missing(), "Solving clusters", len(own_missing)))
     solved = hosts.merge({number: [*map(np.array, driver.store.load(Solution, keys[number]))] for number in own})
     return [Solution(*solved[number]) for number in range(len(clusters))]
+
+
+def _solve(
+    photos: Photos, clusters: dict[int, Members], tables: dict[int, Table], kernel: Kernel, settings: Settings
+) -> Iterator[tuple[int, Solution]]:
+    """Each cluster's number and solution, as its batch ends."""
+    problems = [_problem(tables, members, photos.trusted) for members in clusters.values()]
+    results = lssvm.stream_clusters(
+        [problem.features for problem in problems],
+        [problem.labels for problem in problems],
+        settings.alpha,
+        settings.beta,
+        scales=kernel.scale,
+        frozen=[np.asarray(problem.frozen) for problem in problems],
+    )
+    for row, found in results:
+        number, labels = list(clusters)[row], np.asarray(problems[row].labels)
+        if not found.ok and len(labels) > 1:
+            names = ", ".join(photos.names[index] for index in clusters[number])
+            raise UserError(f"The factorisation failed for the cluster of {names}. No masks were written.")
+        yield number, _solution(found, labels, [tables[index] for index in clusters[number]], settings.superpixels)
 
 
 def _fetch_tables(driver: Driver, described: Described, clusters: Sequence[Members]) -> dict[int, Table]:
@@ -81,7 +94,7 @@ def _fetch_tables(driver: Driver, described: Described, clusters: Sequence[Membe
     return {index: Table(*columns) for index, columns in merged.items()}
 
 
-def _problem(tables: dict[int, Table], members: Members, trusted: Bool[np.ndarray, " photos"]) -> Cluster:
+def _problem(tables: dict[int, Table], members: Members, trusted: Sequence[bool]) -> Cluster:
     """A cluster's regions, less those to be ignored."""
     rows = []
     for index in members.tolist():
@@ -105,7 +118,7 @@ def _choose_kernel(driver: Driver, described: Described, clusters: list[Members]
     """The one scale with the least leave-one-out error on the noisy labels."""
     size = min(_TRIAL_REGIONS, bucket_size(len(driver.everything) * settings.superpixels))
     trials = clusters[:: -(-len(clusters) // _TRIAL_CLUSTERS)]
-    tables, nobody = _fetch_tables(driver, described, trials), np.zeros(len(driver.everything), bool)
+    tables, nobody = _fetch_tables(driver, described, trials), [False] * len(driver.everything)
 
     def losses(members: Members) -> Float[np.ndarray, " scales"]:
         # The first photos whole: a random draw would thin out each region's neighbours, and favour a wide kernel.

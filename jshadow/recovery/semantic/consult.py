@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jshadow import lssvm
-from jshadow.lssvm.linear import Moments, centre
+from jshadow.lssvm.linear import Moments
 from jshadow.recovery.semantic.describe import Appearance, Labels, features
 from jshadow.recovery.semantic.within import means_by_colour
 from jshadow.regions.canvas import Canvas
@@ -68,8 +68,8 @@ def photo_moments(photo: tuple[Appearance, Labels], *, canvas: Canvas) -> Moment
 def summarise(total: Float[np.ndarray, "columns columns"]) -> Summary:
     if total[-1, -1] == 0:  # Every pixel is ignored.
         return Summary(0.0, 0.0, 0.0, np.ones(len(total) - 2, np.float32))
-    weight, means, scatter = centre(total)  # type: ignore[arg-type]
-    variances = np.diag(scatter) / weight
+    weight, means = total[-1, -1], total[-1, :-1] / total[-1, -1]
+    variances = np.diag(total)[:-1] / weight - means**2
     spread = np.sqrt(np.maximum(variances[:-1], _LEAST_VARIANCE)).astype(np.float32)
     return Summary(float(weight), float(means[-1]), float(variances[-1]), spread)
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int8, UInt8
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int8, UInt8
 
 from jshadow.colour import lab_planes
 from jshadow.models.dinov2 import PATCH, WIDTH, Dinov2
@@ -22,8 +23,8 @@ _REGIONS_OF_UNIT_WEIGHT = 1000  # A photo weighs this much, however many regions
 
 class Views(NamedTuple):
     photo: Pixels  # On the canvas.
-    square: UInt8[Array, "side side 3"]  # Upright, as the backbone must see it.
-    is_tall: Bool[Array, ""]
+    square: UInt8[Array | np.ndarray, "side side 3"]  # Upright, as the backbone must see it.
+    is_tall: Bool[ArrayLike, ""]
 
 
 class Appearance(NamedTuple):
@@ -60,7 +61,7 @@ def segment(photo: Pixels, *, canvas: Canvas) -> UInt8[Array, "height width"]:
 
 def describe(photo: tuple[Views, UInt8[Array, "height width"]], backbone: Dinov2, *, canvas: Canvas) -> Regions:
     views, choice = photo
-    layers = backbone(views.square[None], LAYERS)[0]
+    layers = backbone(jnp.asarray(views.square)[None], LAYERS)[0]
     signature = layers[:, :, -1].mean(axis=(0, 1))
     tokens = layers.reshape(*layers.shape[:2], -1)
     scales = jnp.abs(tokens).max(axis=(0, 1)) / 127 + 1e-12

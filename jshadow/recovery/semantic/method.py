@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jshadow import devices, hosts, lssvm
-from jshadow.data.fingerprints import fingerprint
+from jshadow.data.fingerprints import THUMBNAIL, fingerprint
 from jshadow.data.outputs import file_digest
 from jshadow.errors import UserError
 from jshadow.models import dinov2
@@ -62,12 +62,12 @@ class Consulted(NamedTuple):
 
 def photo_bytes(settings: Settings) -> int:
     """The device memory that the hungriest stage needs for one photo. A test holds this to the compiler's count."""
-    return (64 << 20) + 24 * settings.superpixels**2
+    return (24 << 20) + 24 * settings.superpixels**2
 
 
 def plan(driver: Driver, settings: Settings) -> Plan:
     described = describe_photos(driver, settings)
-    consulted = consult_set(driver, described)
+    consulted = consult_set(driver, described, settings)
     rules = load_rules()
     on_devices = devices.replicate(rules)
     rules_key = digest([rule.tolist() for rule in rules])
@@ -98,7 +98,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
 def describe_photos(driver: Driver, settings: Settings) -> Described:
     canvas, precision = Canvas.for_superpixels(settings.superpixels), fastest_dtype()
     try:
-        weights = weights_path(dinov2.REPOSITORY, settings.backbone and Path(settings.backbone))
+        weights = weights_path(dinov2.REPOSITORY, Path(settings.backbone) if settings.backbone else None)
         backbone = devices.replicate(dinov2.load_dinov2(weights, precision, depth=max(describe.LAYERS)))
     except UserError as error:
         raise UserError(f"{error}\nThe method 'paper' needs no backbone.") from error
@@ -127,15 +127,16 @@ def describe_photos(driver: Driver, settings: Settings) -> Described:
     return Described(canvas, placed, regions, labels, digest(hosts.gather_records(hosts.share(label_keys))))
 
 
-def consult_set(driver: Driver, described: Described) -> Consulted:
+def consult_set(driver: Driver, described: Described, settings: Settings) -> Consulted:
     def identify(index: int) -> tuple[np.ndarray, str]:
-        return described.regions(index).signature.copy(), fingerprint(described.placed(index).upright((256, 256)))
+        thumbnail = described.placed(index).upright((THUMBNAIL, THUMBNAIL))
+        return np.array(described.regions(index).signature), fingerprint(thumbnail)
 
     identities = driver.each("Grouping scenes", identify, driver.own)
     signatures = np.stack(hosts.gather([signature for signature, _ in identities]))
-    scenes = find_scenes(signatures, hosts.gather_records([mark for _, mark in identities]))
+    scenes = find_scenes(signatures, hosts.gather_records([mark for _, mark in identities]), settings.same_scene)
 
-    keys = [digest(described.key, index) for index in driver.everything]
+    keys = [digest(described.key, settings.same_scene, index) for index in driver.everything]
     missing = set(driver.missing(Evidence, keys))
     if hosts.total(np.array(len(missing))):
         for index, found in zip(driver.own, _leave_folds_out(driver, described, scenes), strict=True):
@@ -161,8 +162,8 @@ def _leave_folds_out(driver: Driver, described: Described, scenes: Int[np.ndarra
     moments = driver.sums("Learning from the set", members_of(folds), load, stage, (columns, columns))
     total = moments.sum(axis=0)
     summary = consult.summarise(total)
-    fitted = hosts.shared_map(lambda fold: np.append(*consult.fit_rest(total - fold, summary)), moments)
-    models = [lssvm.Model(coefficients=row[:-1], bias=row[-1]) for row in fitted]
+    fitted = hosts.shared_map(lambda fold: np.append(*consult.fit_rest(total - fold, summary)), list(moments))
+    models = [lssvm.Model(coefficients=row[:-1], bias=row[-1]) for row in fitted]  # type: ignore[arg-type]
 
     predictions = driver.run(
         "Leaving scenes out",

@@ -14,15 +14,16 @@ from scipy.sparse.csgraph import connected_components
 from jshadow import hosts
 from jshadow.data.fingerprints import COPY_PRODUCT, unpack
 
-SAME_SCENE = 0.935  # The cosine between two photos' signatures.
 _TREES = 12
 _LEAF = 512  # Photos, at most.
 
 
-def find_scenes(signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str]) -> Int[np.ndarray, " n"]:
+def find_scenes(
+    signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str], least_cosine: float
+) -> Int[np.ndarray, " n"]:
     """Each photo's scene, numbered from 0 in order of appearance. Links chain, as the frames of a video do."""
     count = len(signatures)
-    likenesses = [(signatures, SAME_SCENE), (unpack(fingerprints), COPY_PRODUCT)]
+    likenesses = [(signatures, least_cosine), (unpack(fingerprints), COPY_PRODUCT)]
     trees = [(*likeness, seed) for likeness in likenesses for seed in range(_TREES if count > _LEAF else 1)]
     first, second = np.concatenate(hosts.shared_map(lambda tree: _links(*tree), trees), axis=1)
     links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
