@@ -41,10 +41,20 @@ SETS = [
     ("lazy", 120, 0, 1.0),
     ("lazy", 120, 1, 1.0),
     ("careful", 150, 0, 1.0),
+    ("careful", 120, 22, 0.7),
     ("emptied", 80, 4, 0.3),
+    ("polygons", 80, 0, 0.5),
+    ("spilled", 80, 1, 0.75),
+    ("blobs", 80, 2, 0.6),
+    ("emptied", 80, 3, 0.5),
+    *((kind, count, draw, 0.1) for kind in ("lazy", "careful") for count in (10, 25) for draw in range(2)),
+    ("mixed", 150, 5, 1.5),
+    ("mixed", 40, 6, 0.4),
+    ("mixed", 10, 7, 0.1),
+    ("mixed", 10, 8, 0.1),
 ]
-SETS += [(kind, 80, draw, 0.5) for draw, kind in enumerate(("polygons", "spilled", "blobs", "emptied"))]
-SETS += [(kind, count, draw, 0.1) for kind in ("lazy", "careful") for count in (10, 25) for draw in range(2)]
+# A photo alone cannot tell what kind of set it is from, so its rule leans towards the commonest noise.
+ALONE_EMPHASIS = {"lazy": 2, "mixed": 0}
 
 weigh_batch = devices.batched(weigh, static=["canvas"])
 
@@ -81,11 +91,12 @@ def concatenate(parts: list[Columns]) -> Columns:
 def fit(samples: list[Columns]) -> dict:
     pixels = concatenate(samples)
     weights = np.concatenate([w * one["area"] / one["area"].sum() for one, (*_, w) in zip(samples, SETS, strict=True)])
+    emphasis = np.repeat([ALONE_EMPHASIS.get(kind, 1) for kind, *_ in SETS], [len(one["area"]) for one in samples])
 
     def fit_rule(rule: str, is_marked: bool) -> dict[str, list[float]]:
         rows = pixels["given"] == is_marked
         products = np.column_stack([pixels[term][rows] * pixels[context][rows] for term, context in USED[rule]])
-        trust = pixels["reliability"][rows] if rule == "together" else 1
+        trust = (pixels["reliability"] if rule == "together" else emphasis)[rows]
         model = LogisticRegression(C=INVERSE_REG, fit_intercept=False, solver="newton-cholesky")
         model.fit(products.astype(float), pixels["careful"][rows], 1e6 * weights[rows] * trust)
         found = dict(zip(USED[rule], model.coef_[0].round(2).tolist(), strict=True))

@@ -83,7 +83,7 @@ def semantic_stages() -> dict[str, Any]:
     labels = stage(stages.label_batch, (choice, placed.marks))
     stage(stages.moments_batch, (regions.appearance, labels))
     found = stage(stages.predict_batch, (regions.appearance, labels, lssvm.Model(batch("f4", FEATURES), batch("f4"))))
-    evidence = Evidence(found.scores, found.misses, batch("f4"), batch("f4"), batch("f4", FEATURES))
+    evidence = Evidence(found.scores, found.misses, batch("f4"), batch("f4"), batch("f4"), batch("f4", FEATURES))
     stage(stages.propose_batch, Case(placed, regions, labels, evidence), load_rules())
     return per_photo(programs, length, stages.photo_bytes(settings))
 

@@ -18,6 +18,9 @@ def noisy_set(split: str, kind: str, scratch: Path, count: int | None = None, dr
     root = DATA / "sbu" / split
     examples = open_dataset(root, masks=root / ("lazy_masks" if kind == "lazy" else "masks"))
     chosen = sorted(np.random.default_rng([draw, count or 0]).permutation(len(examples))[:count].tolist())
+    if kind == "mixed":  # One annotator in three is lazy.
+        for index in chosen[::3]:
+            examples[index] = replace(examples[index], mask=root / "lazy_masks" / examples[index].mask.name)
     if kind in NOISES:
         for index in chosen:
             path = scratch / kind / split / examples[index].mask.name

@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 # Log-odds of shadow above which a pixel is added, and below which one is removed. They lie under zero
 # because a missed shadow pixel costs the BER about four times what a false one does.
-ADD_ABOVE, REMOVE_BELOW = -0.9, -0.65
+ADD_ABOVE, REMOVE_BELOW = -0.85, -1.0
 PIXEL_KINDS = ("unmarked", "marked")
 
 
@@ -47,6 +47,7 @@ class Context(NamedTuple):
     misses: ArrayLike  # How much of the predicted shadow this mask leaves out.
     laziness: ArrayLike  # How much the set's masks leave out.
     lazy_misses: ArrayLike  # misses × laziness
+    looseness: ArrayLike  # How far the set's outlines stray from the photos' edges.
 
 
 class Rules(NamedTuple):

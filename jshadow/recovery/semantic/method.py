@@ -172,7 +172,11 @@ def _leave_folds_out(driver: Driver, described: Described, scenes: Int[np.ndarra
         stage=partial(predict_batch, canvas=described.canvas),
         finish=lambda index, prediction: prediction,
     )
-    misses, errors = np.stack(hosts.gather([np.array([p.misses, p.squared_error]) for p in predictions])).T
-    laziness = np.float32(consult.laziness(misses, scenes.max() + 1))
-    reliability = np.float32(consult.reliability(errors, summary))
-    return [Evidence(p.scores, p.misses, laziness, reliability, summary.spread) for p in predictions]
+    figures = hosts.gather([np.array([found.misses, found.cuts, found.squared_error]) for found in predictions])
+    misses, cuts, squared_errors = np.transpose(figures)
+    of_the_set = {
+        "laziness": np.float32(consult.laziness(misses, scenes.max() + 1)),
+        "looseness": np.float32(consult.looseness(cuts)),
+        "reliability": np.float32(consult.reliability(squared_errors, summary)),
+    }
+    return [Evidence(found.scores, found.misses, spread=summary.spread, **of_the_set) for found in predictions]

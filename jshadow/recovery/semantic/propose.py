@@ -62,6 +62,7 @@ def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, Context]:
         misses=evidence.misses,
         laziness=evidence.laziness,
         lazy_misses=jnp.multiply(evidence.misses, evidence.laziness),
+        looseness=evidence.looseness,
     )
     return terms, context
 
