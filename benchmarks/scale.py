@@ -14,7 +14,7 @@ from benchmarks.timing import DATA, run_command
 from jshadow.clustering.descriptors import SIDE, descriptor, gist_and_lab, gist_transfers
 from jshadow.clustering.pgp import cluster_photos
 from jshadow.data.datasets import open_dataset
-from jshadow.data.images import fit_within, resize, write_jpeg
+from jshadow.data.images import resize, write_jpeg
 from jshadow.data.masks import write_mask
 from jshadow.models.dinov2 import WIDTH
 from jshadow.parallel import thread_map
@@ -69,7 +69,7 @@ def clustering(photos: int = 40_000) -> None:
 
     def describe(photo: np.ndarray, mask: np.ndarray) -> np.ndarray:
         gist, lab = jax.device_get(compiled(resize(photo, (SIDE, SIDE)), *gist_transfers()))
-        return descriptor(gist, lab, resize(mask, fit_within(mask.shape, SIDE)))
+        return descriptor(gist, lab, mask)
 
     compiled = jax.jit(gist_and_lab)
     real = np.stack(list(thread_map(lambda example: describe(*example.read()), lazy_examples())))

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from jshadow.colour import lab_planes, rgb_to_grey
-from jshadow.data.images import resize
+from jshadow.data.images import fit_within, resize
 from jshadow.data.masks import Mask
 from jshadow.fourier import filter_alternate_pixels
 from jshadow.regions.histograms import COLOUR_BINS, colour_bins, region_histograms
@@ -21,7 +21,7 @@ def descriptor(
     gist: Float[np.ndarray, " 512"], lab: Float[np.ndarray, "3 256 256"], mask: Mask
 ) -> Float[np.ndarray, " 572"]:
     """GIST, then 30-bin histograms of a and of b over the shadow and its surround."""
-    area = resize(with_surround(mask), (SIDE, SIDE))
+    area = resize(with_surround(resize(mask, fit_within(mask.shape, SIDE))), (SIDE, SIDE))
     return np.append(gist, region_histograms(area, 2, colour_bins(lab)[1:], COLOUR_BINS)[1])
 
 

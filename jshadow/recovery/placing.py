@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Int, Int8, UInt8
+from jaxtyping import Array, Bool, Int, Int8, UInt8
 
 from jshadow.data.datasets import Annotated
 from jshadow.data.images import resize
@@ -33,6 +33,17 @@ class Placed(NamedTuple):
         return np.ascontiguousarray(resize(photo, shape[::-1]).swapaxes(0, 1)) if self.is_tall else resize(photo, shape)
 
 
+class Given(NamedTuple):
+    """A mask as it was given, a bit a pixel, so that revising it decodes nothing."""
+
+    shape: Int[np.ndarray, "2"]
+    bits: UInt8[np.ndarray, "2 _bytes"]
+
+    def unpack(self) -> Bool[np.ndarray, "2 height width"]:
+        """The mask, and the pixels to be ignored."""
+        return np.unpackbits(self.bits, axis=1, count=self.shape.prod()).view(bool).reshape(2, *self.shape)
+
+
 def place(annotated: Annotated, canvas: Canvas) -> Placed:
     marks = canvas.place(annotated.mask).astype(np.int8)
     if annotated.ignored.any():
@@ -40,12 +51,17 @@ def place(annotated: Annotated, canvas: Canvas) -> Placed:
     return Placed(canvas.place(annotated.photo), marks, np.array(annotated.mask.shape))
 
 
-def place_photos(driver: Driver, canvas: Canvas) -> Callable[[int], Placed]:
-    """Decode this host's photos, unless the store has them. Returns the reader of a placed photo."""
+def place_photos(driver: Driver, canvas: Canvas) -> tuple[Callable[[int], Placed], Callable[[int], Given]]:
+    """Decode this host's photos, unless the store has them. Returns the readers of both records."""
     keys = [digest(key, canvas) for key in driver.photos.pair_keys]
 
     def read_and_place(index: int) -> None:
-        driver.store.save(keys[index], place(driver.photos.read(index), canvas))
+        annotated = driver.photos.read(index)
+        placed = place(annotated, canvas)
+        bits = np.stack([np.packbits(annotated.mask), np.packbits(annotated.ignored)])
+        driver.store.save(keys[index], Given(placed.shape, bits))
+        driver.store.save(keys[index], placed)
 
-    driver.each("Reading photos", read_and_place, driver.missing(Placed, keys))
-    return driver.reader(Placed, keys)
+    missing = {*driver.missing(Placed, keys), *driver.missing(Given, keys)}
+    driver.each("Reading photos", read_and_place, sorted(missing))
+    return driver.reader(Placed, keys), driver.reader(Given, keys)

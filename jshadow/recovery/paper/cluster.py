@@ -9,16 +9,15 @@ from jaxtyping import Float, Int
 from jshadow import devices, hosts
 from jshadow.clustering import descriptors
 from jshadow.clustering.pgp import LARGEST, SMALLEST, cluster_photos
-from jshadow.data.images import fit_within
+from jshadow.data.images import resize
 from jshadow.errors import UserError
 from jshadow.fourier import REPEATABLE_TRANSFORMS
 from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.paper.describe import BINS
-from jshadow.recovery.placing import SHADOW, Placed
+from jshadow.recovery.placing import Given
 from jshadow.recovery.plan import Members, members_of
 from jshadow.recovery.store import digest
-from jshadow.regions.canvas import Canvas, restore
 
 MOST_REGIONS = 15_360  # In one cluster, on any device: the time grows with its cube.
 
@@ -45,20 +44,19 @@ def largest_cluster(superpixels: int) -> int:
     return fitting[-1]
 
 
-def find_clusters(driver: Driver, placed: Callable[[int], Placed], canvas: Canvas, largest: int) -> list[Members]:
+def find_clusters(driver: Driver, given: Callable[[int], Given], largest: int) -> list[Members]:
     transfers = devices.replicate(descriptors.gist_transfers())
 
     def finish(index: int, gist_and_lab: tuple[np.ndarray, np.ndarray]) -> Descriptor:
-        photo = placed(index)
-        mask = restore(np.asarray(photo.marks) == SHADOW, fit_within(tuple(photo.shape), descriptors.SIDE))
+        mask, _ = given(index).unpack()
         return Descriptor(descriptors.descriptor(*gist_and_lab, mask))
 
-    keys = [digest(key, canvas) for key in driver.photos.pair_keys]
+    keys = [digest(key) for key in driver.photos.pair_keys]
     described = driver.keep(
         "Describing photos",
         Descriptor,
         keys,
-        load=lambda index: placed(index).upright((descriptors.SIDE, descriptors.SIDE)),
+        load=lambda index: resize(driver.photos.read(index).photo, (descriptors.SIDE, descriptors.SIDE)),
         stage=lambda squares: gist_batch(squares, *transfers),
         finish=finish,
     )

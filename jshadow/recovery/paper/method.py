@@ -27,8 +27,8 @@ def photo_bytes(settings: Settings) -> int:
 def plan(driver: Driver, settings: Settings) -> Plan:
     largest = largest_cluster(settings.superpixels)
     canvas = Canvas.for_superpixels(settings.superpixels)
-    placed = place_photos(driver, canvas)
-    clusters = find_clusters(driver, placed, canvas, largest)
+    placed, given = place_photos(driver, canvas)
+    clusters = find_clusters(driver, given, largest)
     described = describe_regions(driver, placed, canvas, settings)
     solutions = solve_clusters(driver, described, clusters, settings)
     outcomes = {
@@ -38,7 +38,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
     }
 
     def revise(index: int) -> Revision:
-        _, before, ignored, _ = driver.photos.read(index)
+        before, ignored = given(index).unpack()
         regions = restore(described.segments(index).regions, before.shape)
         flips, held_back = (by_region.take(regions) for by_region in outcomes[index])
         after = np.where((flips == 0) | ignored, before, flips > 0)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Int, UInt8
 
 from jshadow.data.datasets import Annotated
+from jshadow.data.masks import Mask
 from jshadow.recovery.plan import Revision
 from jshadow.recovery.semantic.decision import Margins
 from jshadow.regions.canvas import restore
@@ -17,10 +18,8 @@ _LEVELS_A_LOGIT = 24
 
 
 class Proposal(NamedTuple):
-    """Enough to revise a mask under any budget, without decoding anything again."""
+    """Enough to revise a mask under any budget."""
 
-    shape: Int[np.ndarray, "2"]
-    mask: UInt8[np.ndarray, " _bytes"]  # A bit a pixel.
     levels: UInt8[np.ndarray, " _bytes"]  # The confidence in flipping each pixel, deflated.
     counts: Int[np.ndarray, "2 levels"]  # How many unmarked, and how many marked, pixels have each confidence.
 
@@ -35,7 +34,7 @@ def at_full_size(margins: Margins, annotated: Annotated) -> Proposal:
     counts = np.bincount(levels[proposed] + LEVELS * mask[proposed], minlength=2 * LEVELS).reshape(2, LEVELS)
     counts[:, 0] = [np.count_nonzero(~mask & ~ignored), np.count_nonzero(mask)] - counts.sum(axis=1)
     deflated = np.frombuffer(zlib.compress(levels.data, level=1), np.uint8)
-    return Proposal(np.array(mask.shape), np.packbits(mask), deflated, counts)
+    return Proposal(deflated, counts)
 
 
 def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> int:
@@ -44,9 +43,8 @@ def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> 
     return max(1, int(np.argmax(at_or_above <= (1 - share_kept) * counts.sum())))
 
 
-def spend(proposal: Proposal, lowest_added: int, lowest_removed: int) -> Revision:
+def spend(proposal: Proposal, mask: Mask, lowest_added: int, lowest_removed: int) -> Revision:
     """Make the flips that have at least these confidences."""
-    levels = np.frombuffer(zlib.decompress(proposal.levels.data), np.uint8).reshape(proposal.shape)
-    mask = np.unpackbits(proposal.mask, count=levels.size).view(bool).reshape(levels.shape)
+    levels = np.frombuffer(zlib.decompress(proposal.levels.data), np.uint8).reshape(mask.shape)
     flips = (mask & (levels >= lowest_removed)) | (~mask & (levels >= lowest_added))
     return Revision(before=mask, after=mask ^ flips, held_back=(levels > 0) & ~flips)

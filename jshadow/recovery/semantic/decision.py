@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 # Log-odds of shadow above which a pixel is added, and below which one is removed. They lie under zero
 # because a missed shadow pixel costs the BER about four times what a false one does.
-ADD_ABOVE, REMOVE_BELOW = -0.85, -1.0
+ADD_ABOVE, REMOVE_BELOW = -0.7, -1.0
 PIXEL_KINDS = ("unmarked", "marked")
 
 

@@ -22,7 +22,7 @@ from jshadow.models import dinov2
 from jshadow.models.layers import fastest_dtype
 from jshadow.models.pretrained import weights_path
 from jshadow.recovery.driver import Driver
-from jshadow.recovery.placing import Placed, place_photos
+from jshadow.recovery.placing import Given, Placed, place_photos
 from jshadow.recovery.plan import Plan, Revision, members_of
 from jshadow.recovery.semantic import budgets, consult, describe
 from jshadow.recovery.semantic.budgets import Proposal
@@ -49,6 +49,7 @@ class Described(NamedTuple):
 
     canvas: Canvas
     placed: Callable[[int], Placed]
+    given: Callable[[int], Given]
     regions: Callable[[int], Regions]
     labels: Callable[[int], Labels]
     key: str  # Of the whole set, as it was described.
@@ -86,10 +87,10 @@ def plan(driver: Driver, settings: Settings) -> Plan:
     lowest = budgets.lowest_affordable(unmarked, settings.beta), budgets.lowest_affordable(marked, settings.alpha)
 
     def revise(index: int) -> Revision:
-        revision = budgets.spend(proposals(index), *lowest)
+        mask, _ = described.given(index).unpack()
         if driver.photos.trusted[index]:
-            return Revision(revision.before, revision.before, np.zeros_like(revision.before))
-        return revision
+            return Revision(before=mask, after=mask, held_back=np.zeros_like(mask))
+        return budgets.spend(proposals(index), mask, *lowest)
 
     scenes = members_of(consulted.scenes)
     return Plan(revise, described.placed, scenes, [{"scenes": 1}] * len(scenes))
@@ -103,7 +104,7 @@ def describe_photos(driver: Driver, settings: Settings) -> Described:
     except UserError as error:
         raise UserError(f"{error}\nThe method 'paper' needs no backbone.") from error
     describer = digest(canvas, file_digest(weights), precision, devices.describe_kind())
-    placed = place_photos(driver, canvas)
+    placed, given = place_photos(driver, canvas)
 
     def views(index: int) -> Views:
         photo = placed(index)
@@ -124,7 +125,7 @@ def describe_photos(driver: Driver, settings: Settings) -> Described:
         load=lambda index: (regions(index).choice, placed(index).marks),
         stage=partial(label_batch, canvas=canvas),
     )
-    return Described(canvas, placed, regions, labels, digest(hosts.gather_records(hosts.share(label_keys))))
+    return Described(canvas, placed, given, regions, labels, digest(hosts.gather_records(hosts.share(label_keys))))
 
 
 def consult_set(driver: Driver, described: Described, settings: Settings) -> Consulted:
