@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from jshadow import hosts
 from jshadow.data.fingerprints import COPY_PRODUCT, unpack
 
-_TREES = 12
+_TREES = 32
 _LEAF = 512  # Photos, at most.
 
 
