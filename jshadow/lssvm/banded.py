@@ -16,12 +16,26 @@ from jaxtyping import Array, Float
 # Without this a GPU rounds float32 operands to TF32, which costs three digits.
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
-_BANDS = 8  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
+_BANDS = 10  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
 _TILE = 64  # LAPACK stays on one thread up to here; its idle threads would spin against XLA's.
 
 
-def invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> Float[Array, "n n"]:
-    """W = L⁻¹ for `matrix + diag(shift)` = L Lᵀ, a band of rows at a time, in 2n³/3 operations."""
+def invert(
+    matrix: Float[Array, "n n"], shift: Float[Array, " n"], targets: Float[Array, "k n"]
+) -> tuple[Float[Array, "n n"], Float[Array, " n"], Float[Array, "k n"]]:
+    """The fields of `linalg.Inverse`. The last two come from the bands, which are joined only if W itself is used."""
+    bands = _invert_factor(matrix, shift)
+
+    def join(parts: list[Array]) -> Array:
+        return jnp.concatenate([jnp.pad(part, ((0, 0), (0, len(matrix) - part.shape[1]))) for part in parts])
+
+    diagonal = join([(band**2).sum(axis=0, keepdims=True) for band in bands]).sum(axis=0)
+    solutions = join([matmul(matmul(band, targets[:, : band.shape[1]].T).T, band) for band in bands])
+    return join(bands), diagonal, solutions.reshape(len(bands), *targets.shape).sum(axis=0)
+
+
+def _invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> list[Array]:
+    """W = L⁻¹ for `matrix + diag(shift)` = L Lᵀ, in 2n³/3 operations: bands of rows, cut off at the diagonal."""
     size = len(matrix)
     upper = jnp.zeros((0, size), matrix.dtype)  # Lᵀ: finished rows, unfinished columns.
     pending = jnp.zeros((size, 0), matrix.dtype)  # L W: unfinished rows, finished columns.
@@ -36,7 +50,7 @@ def invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> Flo
         finished.append(jnp.concatenate([matmul(corner, pending[:width]), corner], axis=1))
         upper = jnp.concatenate([upper[:, width:], factor_band])
         pending = jnp.pad(pending[width:], ((0, 0), (0, width))) - matmul(factor_band.T, finished[-1])
-    return jnp.concatenate([jnp.pad(band, ((0, 0), (0, size - band.shape[1]))) for band in finished])
+    return finished
 
 
 def gram(matrix: Float[Array, "m n"], is_lower: bool) -> Float[Array, "n n"]:

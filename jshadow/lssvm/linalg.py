@@ -4,6 +4,7 @@ The plain forms here are the definitions, and what a GPU runs through cuSOLVER a
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,13 @@ from jaxtyping import Array, ArrayLike, Float, Shaped
 from jshadow.lssvm import banded
 from jshadow.lssvm.banded import matmul
 
-InverseFactor = Float[Array, "n n"]
+
+class Inverse(NamedTuple):
+    """Parts of M⁻¹. Under `jit`, those that go unused are not computed."""
+
+    factor: Float[Array, "n n"]  # W
+    diagonal: Float[Array, " n"]
+    solutions: Float[Array, "k n"]  # M⁻¹ applied to each row of the targets.
 
 
 def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
@@ -22,27 +29,22 @@ def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
     return values.astype(jnp.promote_types(values.dtype, jnp.float32))
 
 
-def invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> InverseFactor:
-    """W for `matrix + diag(shift)`. It holds NaN unless that is positive definite."""
-    return lax.platform_dependent(matrix, shift, cpu=banded.invert_factor, default=plain_invert_factor)
+def invert(matrix: Float[Array, "n n"], shift: Float[Array, " n"], targets: Float[Array, "k n"]) -> Inverse:
+    """For M = `matrix + diag(shift)`. The result holds NaN unless M is positive definite."""
+    return Inverse(*lax.platform_dependent(matrix, shift, targets, cpu=banded.invert, default=_plain_invert))
 
 
-def plain_invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> InverseFactor:
+def _plain_invert(
+    matrix: Float[Array, "n n"], shift: Float[Array, " n"], targets: Float[Array, "k n"]
+) -> tuple[Float[Array, "n n"], Float[Array, " n"], Float[Array, "k n"]]:
     lower = jnp.linalg.cholesky(matrix + jnp.diag(shift))
-    return jax.scipy.linalg.solve_triangular(lower, jnp.eye(len(matrix), dtype=matrix.dtype), lower=True)
+    factor = jax.scipy.linalg.solve_triangular(lower, jnp.eye(len(matrix), dtype=matrix.dtype), lower=True)
+    return factor, jnp.sum(factor**2, axis=0), matmul(matmul(factor, targets.T).T, factor)
 
 
-def solve(factor: InverseFactor, targets: Float[Array, "k n"]) -> Float[Array, "k n"]:
-    """M⁻¹ applied to each row of `targets`."""
-    return matmul(matmul(factor, targets.T).T, factor)
-
-
-def inverse_diagonal(factor: InverseFactor) -> Float[Array, " n"]:
-    return jnp.sum(factor**2, axis=0)
-
-
-def inverse(factor: InverseFactor) -> Float[Array, "n n"]:
-    return gram(factor, True)
+def whole(inverse: Inverse) -> Float[Array, "n n"]:
+    """M⁻¹ itself."""
+    return gram(inverse.factor, True)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

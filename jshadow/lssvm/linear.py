@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jshadow.lssvm.linalg import as_float, gram, invert_factor, matmul, solve
+from jshadow.lssvm.linalg import as_float, gram, invert, matmul
 from jshadow.lssvm.model import Model, per_point
 
 Moments = Float[Array, "columns columns"]  # Zᵀ diag(s) Z, for the d + 2 columns of Z = [X y 1].
@@ -35,6 +35,6 @@ def fit_moments(sums: Shaped[ArrayLike, "columns columns"], reg: ArrayLike) -> M
     weight, totals = sums[-1, -1], sums[-1, :-1]
     means = totals / weight  # Of the features, then of the labels.
     scatter = sums[:-1, :-1] - totals[:, None] * means
-    factor = invert_factor(scatter[:-1, :-1], per_point(reg, len(means) - 1, "reg").astype(means.dtype))
-    coefficients = solve(factor, scatter[-1:, :-1])[0]
+    shift = per_point(reg, len(means) - 1, "reg").astype(means.dtype)
+    coefficients = invert(scatter[:-1, :-1], shift, scatter[-1:, :-1]).solutions[0]
     return Model(coefficients, means[-1] - matmul(means[:-1], coefficients))

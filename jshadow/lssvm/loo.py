@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jshadow.lssvm.linalg import inverse, inverse_diagonal, invert_factor, solve
+from jshadow.lssvm.linalg import invert, whole
 from jshadow.lssvm.model import System, factorise, fit_system, per_point
 
 
@@ -23,7 +23,7 @@ def loo_errors(
     valid: Shaped[ArrayLike, " n"] | None = None,
 ) -> Float[Array, " n"]:
     """The prediction for point i of the model fitted without it, minus label i: −(B y)ᵢ / Bᵢᵢ (Eq. 5)."""
-    return system_errors(factorise(kernel, reg, weights, valid), labels)
+    return system_errors(factorise(kernel, labels, reg, weights, valid))
 
 
 @jax.jit
@@ -35,7 +35,7 @@ def loo_matrix(
     valid: Shaped[ArrayLike, " n"] | None = None,
 ) -> Float[Array, "n n"]:
     """A = −diag(B)⁻¹ B, whose rows are the aᵢ of Eq. 6: `A @ labels` is `loo_errors`."""
-    return system_matrix(factorise(kernel, reg, weights, valid))
+    return system_matrix(factorise(kernel, labels=0, reg=reg, weights=weights, valid=valid))
 
 
 @jax.jit
@@ -49,25 +49,24 @@ def group_errors(
     valid: Shaped[ArrayLike, " n"] | None = None,
 ) -> Float[Array, " n"]:
     """As `loo_errors`, but leaving out all points that share a value of `groups`: −(B_gg)⁻¹ (B y)_g."""
-    system = factorise(kernel, reg, weights, valid)
-    model, from_ones = fit_system(system, labels)
+    system = factorise(kernel, labels, reg, weights, valid)
+    model, from_ones = fit_system(system)
     groups = per_point(groups, len(from_ones), "groups")
     together = (groups[:, None] == groups) & system.valid[:, None] & system.valid
-    blocks = jnp.where(together, inverse(system.factor) - _bias_term(from_ones), 0)
-    factor = invert_factor(blocks, (~system.valid).astype(blocks.dtype))
-    errors = -solve(factor, model.coefficients[None])[0]
+    blocks = jnp.where(together, whole(system.inverse) - _bias_term(from_ones), 0)
+    errors = -invert(blocks, (~system.valid).astype(blocks.dtype), model.coefficients[None]).solutions[0]
     has_teacher = (~together & (system.weights > 0)).any(axis=1)
     return jnp.where(system.valid, jnp.where(has_teacher, errors, jnp.nan), 0)
 
 
-def system_errors(system: System, labels: Shaped[ArrayLike, " n"]) -> Float[Array, " n"]:
-    model, from_ones = fit_system(system, labels)
+def system_errors(system: System) -> Float[Array, " n"]:
+    model, from_ones = fit_system(system)
     return jnp.where(system.valid, -model.coefficients / _diagonal(system, from_ones), 0)
 
 
 def system_matrix(system: System) -> Float[Array, "n n"]:
-    _, from_ones = fit_system(system, system.valid)
-    matrix = (_bias_term(from_ones) - inverse(system.factor)) / _diagonal(system, from_ones)[:, None]
+    _, from_ones = fit_system(system)
+    matrix = (_bias_term(from_ones) - whole(system.inverse)) / _diagonal(system, from_ones)[:, None]
     return jnp.where(system.valid[:, None] & system.valid, matrix, 0)
 
 
@@ -77,5 +76,5 @@ def _bias_term(from_ones: Float[Array, " n"]) -> Float[Array, "n n"]:
 
 def _diagonal(system: System, from_ones: Float[Array, " n"]) -> Float[Array, " n"]:
     teaches = system.weights > 0
-    diagonal = inverse_diagonal(system.factor) - from_ones * (from_ones / from_ones.sum())
+    diagonal = system.inverse.diagonal - from_ones * (from_ones / from_ones.sum())
     return jnp.where(teaches.sum() > teaches, diagonal, jnp.nan)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Shaped
 
-from jshadow.lssvm.linalg import InverseFactor, as_float, invert_factor, matmul, solve
+from jshadow.lssvm.linalg import Inverse, as_float, invert, matmul
 
 
 class Model(NamedTuple):
@@ -15,9 +15,9 @@ class Model(NamedTuple):
 
 
 class System(NamedTuple):
-    """What a fit needs besides the labels."""
+    """A solved problem."""
 
-    factor: InverseFactor  # Of G.
+    inverse: Inverse  # G, whose solutions are G y and G 1.
     weights: Float[Array, " n"]  # Zero for padding.
     valid: Bool[Array, " n"]
 
@@ -30,7 +30,7 @@ def fit(
     weights: Shaped[ArrayLike, " n"] | None = None,
 ) -> Model:
     """Minimise λ‖w‖² + Σ sᵢ (wᵀφ(xᵢ) + b − yᵢ)² (Eq. 1). The result is NaN if the factorisation fails."""
-    return fit_system(factorise(kernel, reg, weights), labels)[0]
+    return fit_system(factorise(kernel, labels, reg, weights))[0]
 
 
 @jax.jit
@@ -41,6 +41,7 @@ def predict(model: Model, kernel: Shaped[ArrayLike, "m n"]) -> Float[Array, " m"
 
 def factorise(
     kernel: Shaped[ArrayLike, "n n"],
+    labels: ArrayLike,
     reg: ArrayLike,
     weights: Shaped[ArrayLike, " n"] | None = None,
     valid: Shaped[ArrayLike, " n"] | None = None,
@@ -55,15 +56,15 @@ def factorise(
     # A weight of zero is the limit of small ones, and Cholesky keeps relative accuracy under such scaling.
     floor = jnp.finfo(kernel.dtype).eps ** 2 * weights.max()
     shift = jnp.asarray(reg, kernel.dtype) / jnp.maximum(weights, floor)
-    factor = invert_factor(kernel, jnp.where((weights < 0) | (shift < 0), jnp.nan, shift))
-    return System(factor, weights, jnp.ones(len(kernel), bool) if valid is None else valid)
+    valid = jnp.ones(len(kernel), bool) if valid is None else valid
+    labels = per_point(labels, len(kernel), "labels").astype(kernel.dtype)
+    targets = jnp.where(valid, jnp.stack([labels, jnp.ones_like(labels)]), 0)
+    return System(invert(kernel, jnp.where((weights < 0) | (shift < 0), jnp.nan, shift), targets), weights, valid)
 
 
-def fit_system(system: System, labels: Shaped[ArrayLike, " n"]) -> tuple[Model, Float[Array, " n"]]:
+def fit_system(system: System) -> tuple[Model, Float[Array, " n"]]:
     """The model, whose coefficients are B y, and G 1."""
-    labels = per_point(labels, len(system.weights), "labels").astype(system.weights.dtype)
-    targets = jnp.where(system.valid, jnp.stack([labels, jnp.ones_like(labels)]), 0)
-    from_labels, from_ones = solve(system.factor, targets)
+    from_labels, from_ones = system.inverse.solutions
     bias = from_labels.sum() / from_ones.sum()
     return Model(from_labels - bias * from_ones, bias), from_ones
 

@@ -49,10 +49,10 @@ def select_system(
     grid = jnp.meshgrid(*(jnp.asarray(axis, distances.dtype).ravel() for axis in (gammas, regs)), indexing="ij")
 
     def attempt(gamma: Array, reg: Array) -> tuple[Array, Array, System]:
-        return gamma, reg, factorise(exponential_kernel(distances, gamma), reg, weights, valid)
+        return gamma, reg, factorise(exponential_kernel(distances, gamma), labels, reg, weights, valid)
 
     def loss_of(system: System) -> Array:
-        loss = jnp.sum(system_errors(system, labels) ** 2)
+        loss = jnp.sum(system_errors(system) ** 2)
         return jnp.where(jnp.isnan(loss), jnp.inf, loss)
 
     def keep_better(best: tuple[Array, tuple], setting: list[Array]) -> tuple[tuple[Array, tuple], Array]:

@@ -25,7 +25,7 @@ from jshadow.regions.texture import mr8_transfers, responses_at
 
 BINS = 3 * COLOUR_BINS + 2 * WORDS
 _CUT = 0.02  # The mask's outline runs through a region that has more than this share on each side.
-_DICTIONARY_PHOTOS = 128  # Their samples are 2,000 for each word. Of a larger set, photos are drawn at random.
+_DICTIONARY_PHOTOS = 500  # A million samples settle 128 words; beyond that, photos are drawn at random.
 _RUN = 4
 
 
