@@ -49,7 +49,7 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
 
     enable_compilation_cache()
     methods.batch_length = lambda *_: BATCH
-    driver._BATCHES_AT_ONCE = 1  # Keeps the calls in order.
+    driver._BATCHES_AT_ONCE = 1  # Keeps the calls in order, and a CPU from two batched factorisations at once.
     scheduling.thread_map = lambda function, items, workers: map(function, items)
     for module in (semantic, cluster, describe, solve, scheduling):
         for name, function in vars(module).items():

@@ -12,7 +12,7 @@ from jshadow.cpu import WIDE_VECTORS
 
 Tree = Any  # Arrays, possibly within tuples and other containers.
 
-_CPU_WORKING_BYTES = 5 << 30
+_CPU_WORKING_BYTES = 6 << 30
 _USABLE_SHARE = 0.8  # Of an accelerator's memory. The rest is left for inputs, libraries and fragmentation.
 
 

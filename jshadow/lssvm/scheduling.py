@@ -17,7 +17,7 @@ from jshadow.lssvm.search import flip_budgets
 from jshadow.lssvm.selection import Grid
 from jshadow.parallel import WORKERS, thread_map
 
-_CPU_MATRICES, _ACCELERATOR_MATRICES = 4.5, 6.1  # Of n × n at the peak. Tests hold these to XLA's own count.
+_CPU_MATRICES, _ACCELERATOR_MATRICES = 5.3, 6.1  # Of n × n at the peak. Tests hold these to XLA's own count.
 # A batch this large already keeps a device busy, and a longer one would only be padded more.
 _CPU_BATCH_BYTES, _ACCELERATOR_BATCH_BYTES = 256 << 20, 8 << 30
 
@@ -46,7 +46,7 @@ def stream_clusters(
     """`recover_cluster` for clusters of unequal size, vmapped over each bucket of like sizes.
 
     Each batch is sharded over the local devices. Its matrices take at most `memory_budget` bytes on each:
-    by default 5 GiB, or most of a GPU's memory.
+    by default 6 GiB, or most of a GPU's memory.
     Yields each cluster's index and result, in NumPy arrays, as its batch finishes.
     """
     if not 0 <= alpha <= 1 or not 0 <= beta <= 1:
@@ -120,6 +120,8 @@ def plan_batches(sizes: Sequence[int], itemsize: int, bins: int, budget: int) ->
         buckets[bucket_size(size)].append(index)
     room = min(budget, _CPU_BATCH_BYTES if devices.is_cpu() else _ACCELERATOR_BATCH_BYTES)
     count = jax.local_device_count()
+    if devices.is_cpu() and count > 1:
+        room = 0  # Batched LAPACK calls wait on XLA's one pool of threads, and several at once can deadlock it.
     batches = []
     for size, members in sorted(buckets.items()):
         needed = cluster_bytes(size, itemsize, bins)

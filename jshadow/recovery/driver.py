@@ -23,7 +23,9 @@ from jshadow.recovery.store import Record, Store
 Stage = Callable[[Tree], Tree]  # From a batch of photos' arrays to a batch of results.
 Load = Callable[[int], Tree]  # A photo's arrays, given its index.
 
-_LONGEST_BATCH = 64  # On one accelerator. A CPU takes one photo at a time, which stays in its cache.
+# On one accelerator. A CPU takes one photo at a time: that stays in its cache, and two batched LAPACK calls at once
+# can deadlock XLA's pool of threads.
+_LONGEST_BATCH = 64
 _BATCHES_AT_ONCE = 2  # One is copied while another is computed.
 
 

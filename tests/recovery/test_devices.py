@@ -5,6 +5,7 @@ from jshadow import devices
 from jshadow.data.images import write_png
 from jshadow.data.masks import write_mask
 from jshadow.data.sample import generate_scene
+from jshadow.recovery import recover_masks
 from jshadow.recovery.driver import Driver, Photos, batch_length
 from jshadow.recovery.store import MemoryStore
 
@@ -49,3 +50,12 @@ def test_photos_of_new_sizes_compile_nothing(recover, sample, tmp_path):
         assert len(compiled) == 1
     finally:
         jax.monitoring.unregister_event_duration_listener(count)
+
+
+def test_vmapped_batches_give_the_masks_that_single_photos_give(backbone, monkeypatch):
+    photos, _, lazy = zip(*(generate_scene(seed, (96, 128)[:: (-1) ** seed]) for seed in range(3)), strict=True)
+    single = recover_masks(photos, lazy, superpixels=40, backbone=backbone).masks
+    monkeypatch.setattr("jshadow.recovery.methods.batch_length", lambda *_: 4)
+    batched = recover_masks(photos, lazy, superpixels=40, backbone=backbone).masks
+    assert any((mask != given).mean() > 0.005 for mask, given in zip(single, lazy, strict=True))
+    assert max((one != other).mean() for one, other in zip(single, batched, strict=True)) < 0.001
