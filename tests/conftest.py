@@ -1,4 +1,5 @@
 import importlib
+import os
 import pkgutil
 from pathlib import Path
 from typing import NamedTuple
@@ -25,10 +26,12 @@ class Outcome(NamedTuple):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keep the commands' caches out of the user's, and shared between the tests' subprocesses."""
+    """Keep the commands' caches out of the user's, and shared between the tests' workers and subprocesses."""
+    own = tmp_path_factory.getbasetemp()
+    cache = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "compiled")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache := tmp_path_factory.mktemp("compiled")))
-        jax.config.update("jax_compilation_cache_dir", str(cache))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", cache)
+        jax.config.update("jax_compilation_cache_dir", cache)
         yield
 
 

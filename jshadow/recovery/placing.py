@@ -54,14 +54,15 @@ def place(annotated: Annotated, canvas: Canvas) -> Placed:
 def place_photos(driver: Driver, canvas: Canvas) -> tuple[Callable[[int], Placed], Callable[[int], Given]]:
     """Decode this host's photos, unless the store has them. Returns the readers of both records."""
     keys = [digest(key, canvas) for key in driver.photos.pair_keys]
+    missing = {kind: set(driver.missing(kind, keys)) for kind in (Placed, Given)}
 
     def read_and_place(index: int) -> None:
         annotated = driver.photos.read(index)
         placed = place(annotated, canvas)
-        bits = np.stack([np.packbits(annotated.mask), np.packbits(annotated.ignored)])
-        driver.store.save(keys[index], Given(placed.shape, bits))
-        driver.store.save(keys[index], placed)
+        given = Given(placed.shape, np.stack([np.packbits(annotated.mask), np.packbits(annotated.ignored)]))
+        for record in (placed, given):
+            if index in missing[type(record)]:
+                driver.store.save(keys[index], record)
 
-    missing = {*driver.missing(Placed, keys), *driver.missing(Given, keys)}
-    driver.each("Reading photos", read_and_place, sorted(missing))
+    driver.each("Reading photos", read_and_place, sorted(missing[Placed] | missing[Given]))
     return driver.reader(Placed, keys), driver.reader(Given, keys)
