@@ -14,6 +14,9 @@ from jshadow.errors import UserError
 from jshadow.models import dinov2
 from jshadow.models.pretrained import load_weights
 
+# Most of the tests' time is compilation, and their arrays are small.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=2")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
