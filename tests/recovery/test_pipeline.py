@@ -59,7 +59,7 @@ def test_resuming_repeats_nothing_and_reuses_nothing_stale(recover, sample, tmp_
     saved, save = [], FolderStore.save
 
     def save_until_interrupted(store, key, record):
-        if len(saved) == 7 and not interrupted:
+        if len(saved) >= 7 and not interrupted:  # Two threads can take the count past 7 together.
             interrupted.append(True)
             raise KeyboardInterrupt
         save(store, key, record)
