@@ -21,14 +21,15 @@ import numpy as np
 from benchmarks.timing import DATA, interleaved, run_command
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import has_bfloat16, keep_freed_memory
-from jshadow.data.images import find_images, read_photo, resize, write_jpeg
-from jshadow.data.video import video_writer
+from jshadow.data.images import read_photo, resize, write_jpeg
+from jshadow.data.listing import find_files
+from jshadow.data.sample import write_video
 from jshadow.detection import Detector, predictors
 from jshadow.detection.files import Outputs, detect_files, plan
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import load_weights
 
-PHOTOS = find_images(DATA / "sbu/train/images")[::19]
+PHOTOS = find_files(DATA / "sbu/train/images")[::19]
 DETECT = [Path(sys.executable).with_name("jshadow"), "detect"]
 
 
@@ -88,9 +89,7 @@ def start(scratch: Path, arguments: argparse.Namespace) -> None:
 
 def large(scratch: Path, arguments: argparse.Namespace) -> None:
     write_jpeg(photo := scratch / "large.jpg", resize(read_photo(PHOTOS[1]), (6124, 8165)))
-    with video_writer(video := scratch / "video.mp4", 25) as write:
-        for path in PHOTOS * 5:
-            write(resize(read_photo(path), (720, 1280)))
+    write_video(video := scratch / "video.mp4", (resize(read_photo(path), (720, 1280)) for path in PHOTOS * 5), 25)
     for name, source in (("50 megapixels", photo), ("100 frames of 720p", video)):
         for options in ([], ["--probabilities", "--overlays"]):
             command = [*DETECT, source, "--out", scratch / "out", "--model", arguments.model, *options]

@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.timing import DATA, interleaved
 from benchmarks.torch_models import fuse_patch_by_patch
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.images import find_images, read_photo, resize
+from jshadow.data.images import read_photo, resize
+from jshadow.data.listing import find_files
 from jshadow.detection.predictors import compiled
 from jshadow.models.fusion import fuse
 from jshadow.models.patch_cnn import PatchCnn
@@ -28,7 +29,7 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_freed_memory()
     network = jax.device_put(SavedModel.open(arguments.run).load("patch", PatchCnn(3, arguments.precision)))
-    photo = resize(read_photo(find_images(DATA / "sbu/train/images")[0]), (480, 640))
+    photo = resize(read_photo(find_files(DATA / "sbu/train/images")[0]), (480, 640))
     dense = partial(compiled(fuse), network, photo)
     predict = partial(compiled(lambda network, patches: jax.nn.sigmoid(network.logits(patches)[0])), network)
 

@@ -22,7 +22,7 @@ BATCH, PHOTOS, TRAINING_STEPS = 16, 380, 200
 
 def recovery(method: str, scratch: Path) -> Callable[[], None]:
     from jshadow.cli.common import enable_compilation_cache
-    from jshadow.data.datasets import check_examples, open_dataset
+    from jshadow.data.datasets import open_dataset
     from jshadow.lssvm import scheduling
     from jshadow.recovery import driver, methods
     from jshadow.recovery.paper import cluster, describe, solve
@@ -44,7 +44,6 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
 
     def run() -> None:
         examples = open_dataset(DATA / "sbu/train", masks=DATA / "sbu/train/lazy_masks")
-        check_examples(examples)
         recover_dataset(examples, scratch / "out", choose_settings(method))
 
     enable_compilation_cache()

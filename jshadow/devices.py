@@ -53,7 +53,17 @@ def local_mesh() -> Mesh:
 
 def replicate(arrays: Tree) -> Tree:
     """A copy on every local device, to be made once and used for all batches."""
-    return jax.device_put(arrays, NamedSharding(local_mesh(), PartitionSpec()))
+    return for_threads(jax.device_put(arrays, NamedSharding(local_mesh(), PartitionSpec())))
+
+
+def for_threads(network: Tree) -> Tree:
+    """The same network, now safe to call from several threads.
+
+    Flax flattens a module with `vars`, and Python 3.11 builds an object's `__dict__` only when it is first asked for.
+    If a garbage collection switches threads just then, two dictionaries own one array, and a later collection crashes.
+    """
+    jax.tree.flatten(network)
+    return network
 
 
 def shard(items: Sequence[Tree], length: int) -> Tree:

@@ -1,15 +1,32 @@
-"""The error for a mistake that the user can put right."""
+"""What the user is told: an error for a mistake that they can put right, and notes on what was done."""
 
+import logging
 from collections.abc import Sequence
+
+LOGGER = logging.getLogger("jshadow")
 
 
 class UserError(Exception):
     """Names the file and the cause. Commands print it without a traceback and exit with status 2."""
 
 
-def raise_together(problems: Sequence[str]) -> None:
-    """Report every problem at once, so that one round of fixes is enough."""
+def note(message: str) -> None:
+    """Say what was kept, passed over or assumed. Commands print it, and other programs get it through `logging`."""
+    LOGGER.warning(message)
+
+
+def raise_together(problems: Sequence[str], most: int | None = None) -> None:
+    """Report every problem at once, or the first `most`, so that one round of fixes is enough."""
     if len(problems) == 1:
         raise UserError(problems[0])
     if problems:
-        raise UserError("\n  ".join([f"{len(problems)} problems:", *problems]))
+        listed = list(problems[:most])
+        if len(listed) < len(problems):
+            listed.append(f"and {len(problems) - len(listed)} more.")
+        raise UserError("\n  ".join([f"{len(problems)} problems:", *listed]))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Python, XLA, OpenCV and `threading` each have their own way of saying so."""
+    phrases = ("RESOURCE_EXHAUSTED", "Out of memory", "Insufficient memory", "bad_alloc", "can't start new thread")
+    return isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases)

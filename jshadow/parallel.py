@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +22,16 @@ class Tracker(Protocol):
 
 def untracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     return items
+
+
+class Spread(Protocol):
+    """`map` for work that several hosts may share. Results must fit into JSON, and tuples may come back as lists."""
+
+    def __call__(self, function: Callable[[Item], Any], items: Sequence[Item], description: str) -> list[Any]: ...
+
+
+def on_threads(track: Tracker = untracked) -> Spread:
+    return lambda function, items, description: list(track(thread_map(function, items), description, len(items)))
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS) -> Iterator[Result]:

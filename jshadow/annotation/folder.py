@@ -1,42 +1,70 @@
 """Annotate a folder of photos from a folder of strokes."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from jshadow.annotation.segment import grow_strokes
-from jshadow.data.images import read_photo
+from jshadow.data.images import read_turned_photo
 from jshadow.data.masks import write_mask
-from jshadow.data.outputs import Ledger, lock_folder, refuse_overwriting
+from jshadow.data.masks.census import Census, take_census
+from jshadow.data.masks.convention import settle
+from jshadow.data.output_folder import OutputFolder
+from jshadow.data.outputs import refuse_overwriting
 from jshadow.data.pairing import Pair, pair_folders
-from jshadow.data.strokes import read_strokes
+from jshadow.data.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
 from jshadow.errors import UserError, raise_together
 from jshadow.parallel import Tracker, thread_map, untracked
 
 
-def annotate_folder(images: Path, strokes: Path, out: Path, track: Tracker = untracked) -> int:
+class _Checked(NamedTuple):
+    path: Path
+    census: Census | None
+    problem: str | None = None
+
+
+def annotate_folder(
+    images: Path,
+    strokes: Path,
+    out: Path,
+    shadow_value: str | None = None,
+    overwrite: bool = False,
+    track: Tracker = untracked,
+) -> int:
     """Write `out/<stem>.png` for each photo that has strokes, and return how many."""
     pairs, problems = pair_folders(images, strokes, "stroke image", every_first=False)
-    targets = [out / f"{pair.name}.png" for pair in pairs]
-    refuse_overwriting([out], [path for pair in pairs for path in pair[1:]])
-    ledger = Ledger(out / ".annotated")
-    problems += [
-        f"{path}: exists, and was edited or not made from strokes. Move it, or choose another output."
-        for path in targets
-        if path.exists() and not ledger.is_untouched(path)
-    ]
+    inputs = [path for pair in pairs for path in (pair.first, pair.second)]
+    refuse_overwriting([out], inputs)
+    outputs = OutputFolder(out, "annotate", overwrite)
+    outputs.check({out / f"{pair.name}.png": pair.first for pair in pairs}, inputs)
 
-    def check(pair: Pair) -> str | None:
-        try:
-            read_strokes(pair.second, read_photo(pair.first))
-        except UserError as error:
-            return str(error)
-        return None
+    def check(some: Sequence[Pair], paints: Paints) -> list[_Checked]:
+        return list(track(thread_map(lambda pair: _check(pair, paints), some), "Checking files", len(some)))
 
-    def annotate(index: int) -> None:
-        photo = read_photo(pairs[index].first)
-        mask = grow_strokes(photo, *read_strokes(pairs[index].second, photo))
-        with ledger.recording(targets[index]) as partial:
+    def decide(checked: list[_Checked]) -> Paints:
+        censuses = {each.path: each.census for each in checked if each.census}
+        return decide_paints(censuses, shadow_value) if censuses else USUAL
+
+    paints, checked = settle(pairs, check, decide, USUAL)
+    raise_together(problems + [each.problem for each in checked if each.problem])
+
+    def annotate(pair: Pair) -> None:
+        photo, orientation = read_turned_photo(pair.first)
+        sheet = read_sheet(pair.second, photo, orientation, paints)
+        mask = grow_strokes(photo, *read_strokes(pair.second, sheet, photo.shape, paints))
+        with outputs.writing(out / f"{pair.name}.png", pair.first) as partial:
             write_mask(partial, mask)
 
-    raise_together(problems + list(filter(None, track(thread_map(check, pairs), "Checking files", len(pairs)))))
-    with lock_folder(out):
-        return len(list(track(thread_map(annotate, range(len(pairs))), "Growing strokes", len(pairs))))
+    with outputs.locked():
+        return len(list(track(thread_map(annotate, pairs), "Growing strokes", len(pairs)))) - len(outputs.kept)
+
+
+def _check(pair: Pair, paints: Paints) -> _Checked:
+    census = None
+    try:
+        photo, orientation = read_turned_photo(pair.first)
+        census = take_census(sheet := read_sheet(pair.second, photo, orientation, paints))
+        read_strokes(pair.second, sheet, photo.shape, paints)
+    except UserError as error:
+        return _Checked(pair.second, census, str(error))
+    return _Checked(pair.second, census)

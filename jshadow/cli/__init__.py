@@ -7,7 +7,7 @@ import typer
 
 from jshadow.cli.annotate import annotate
 from jshadow.cli.benchmark import benchmark
-from jshadow.cli.common import MISTAKE, explain, tell
+from jshadow.cli.common import MISTAKE, explain, tell, telling_notes
 from jshadow.cli.detect import detect
 from jshadow.cli.evaluate import evaluate
 from jshadow.cli.interrupt import exit_soon_after_interrupt
@@ -48,7 +48,8 @@ def main(command: str | None = None) -> None:
 
 def run(arguments: list[str]) -> None:
     try:
-        app(arguments, prog_name="jshadow")
+        with telling_notes():
+            app(arguments, prog_name="jshadow")
     except Exception as error:
         if (cause := explain(error)) is None:
             raise

@@ -9,9 +9,11 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from jshadow.cli.common import Json, tell
+from jshadow.cli.common import Json, Overwrite, tell
 from jshadow.errors import UserError
 from jshadow.throughput.presets import PRESETS
+
+_RESULTS = ("benchmark.json", "benchmark.png")
 
 
 class Part(StrEnum):
@@ -27,17 +29,20 @@ def benchmark(
     ] = "quick",
     only: Annotated[list[Part] | None, typer.Option(help="Run this part alone. Repeat it for several.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for benchmark.json and benchmark.png.")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Time recovery, leave-one-out, training and detection on generated data. Nothing is downloaded."""
-    if out and (out / "benchmark.json").exists():
-        raise UserError(f"{out / 'benchmark.json'}: exists. Choose another --out.")
+    if out and (out / _RESULTS[0]).exists() and not overwrite:  # Unlike a mask, a measurement cannot be made again.
+        raise UserError(f"{out / _RESULTS[0]}: exists. Choose another --out.")
     import jax
 
+    from jshadow.data.output_folder import OutputFile
     from jshadow.data.outputs import write_json
     from jshadow.devices import describe_devices
     from jshadow.throughput import suite
 
+    files = [OutputFile(out / name, "benchmark", [], overwrite) for name in _RESULTS] if out else []
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real ones.
     tell(f"Device: {describe_devices()}.")
     measurements = []
@@ -49,9 +54,11 @@ def benchmark(
         print(json.dumps(summary))
     else:
         Console(width=150).print(_table(summary))
-    if out:
-        write_json(out / "benchmark.json", summary)
-        suite.plot(summary, out / "benchmark.png")
+    if files:
+        with files[0].writing() as partial:
+            write_json(partial, summary)
+        with files[1].writing() as partial:
+            suite.plot(summary, partial)
 
 
 def _table(summary: dict[str, Any]) -> Table:

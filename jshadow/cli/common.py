@@ -1,7 +1,9 @@
 """Options, messages and progress that the commands share."""
 
+import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ import rich.progress
 import typer
 from rich.console import Console
 
-from jshadow.errors import UserError
+from jshadow.errors import LOGGER, UserError, is_out_of_memory
 from jshadow.parallel import Item
 
 Dataset = Annotated[
@@ -24,7 +26,11 @@ Images = Annotated[Path | None, typer.Option(help="A folder of photos, in place 
 Masks = Annotated[Path | None, typer.Option(help="A folder of masks, in place of DATASET's.")]
 ShadowValue = Annotated[
     str | None,
-    typer.Option(help="The grey level, palette index or colour (#800000) of shadow in masks of several classes."),
+    typer.Option(help="The grey level, palette index or colour (#800000) of shadow, where the masks leave it open."),
+]
+IgnoreValue = Annotated[str | None, typer.Option(help="The mask value of unlabelled pixels.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace edited and foreign files too. They move to .jshadow/replaced/.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -38,12 +44,34 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Put that right, and run the command again."
+    if is_out_of_memory(error):
+        return "out of memory. Free some, or use smaller photos or a smaller --batch, and run the command again."
     return None
 
 
 def tell(message: str) -> None:
     """Messages go to stderr, as plain text: file names must not be read as markup."""
     print(message, file=sys.stderr)
+
+
+@contextmanager
+def telling_notes() -> Iterator[None]:
+    """Print the library's notes, each once: a file may be read several times."""
+    told: set[str] = set()
+
+    class Teller(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if (message := record.getMessage()) not in told:
+                told.add(message)
+                tell(message)
+
+    LOGGER.addHandler(teller := Teller())
+    LOGGER.propagate = False  # Orbax gives the root logger a handler, which would print them again.
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(teller)
+        LOGGER.propagate = True
 
 
 def prepare_device() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import prepare_device, tell, track
+from jshadow.cli.common import Overwrite, prepare_device, tell, track
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import raise_together
 
@@ -24,27 +24,23 @@ def detect(
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also write OUT/overlays/<stem>.jpg, or .mp4 for a video.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files in a folder that detect did not make.")
-    ] = False,
+    overwrite: Overwrite = False,
     backbone: Backbone = None,
 ) -> None:
     """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video."""
     keep_freed_memory()
     prepare_device()
-    from jshadow.data.outputs import lock_folder
+    from jshadow.data.output_folder import OutputFolder
     from jshadow.detection import Detector
-    from jshadow.detection.files import Outputs, detect_files, plan
+    from jshadow.detection.files import detect_files
+    from jshadow.detection.jobs import plan
 
-    outputs = Outputs(out, probabilities, overlays)
-    jobs, problems = plan(inputs, outputs, overwrite)
+    outputs = OutputFolder(out, "detect", overwrite)
+    jobs, problems = plan(inputs, outputs, probabilities, overlays)
     if not jobs:
         raise_together(problems)
-    for job in jobs:
-        if job.is_renamed:
-            tell(f"{job.source}: its stem is taken, so its output is {outputs.paths(job)[0]}.")
     detector = Detector(model, backbone)
-    with lock_folder(out):
+    with outputs.locked():
         failures = list(detect_files(detector, jobs, outputs, track))
     tell(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
     raise_together(problems + failures)

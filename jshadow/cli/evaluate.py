@@ -1,21 +1,21 @@
 """`jshadow evaluate`: score a model, or a folder of predicted masks, against true masks."""
 
+import functools
 import json
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from jshadow.cli.common import Images, Json, Masks, ShadowValue, prepare_device, tell, track
+from jshadow.cli.common import IgnoreValue, Images, Json, Masks, Overwrite, ShadowValue, prepare_device, tell, track
 from jshadow.cli.detect import Backbone
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
 if TYPE_CHECKING:
     from jshadow.data.datasets import Example
-    from jshadow.data.masks import Mask
+    from jshadow.data.masks import Mask, MaskValues
     from jshadow.detection import Detector
     from jshadow.metrics import Counts
 
@@ -51,12 +51,17 @@ def evaluate(
     images: Images = None,
     masks: Masks = None,
     shadow_value: ShadowValue = None,
+    ignore_value: IgnoreValue = None,
+    pred_value: Annotated[
+        str | None, typer.Option(help="The value of certain shadow in --pred, or 'logits', where they leave it open.")
+    ] = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Also score the photos that the model was trained on.")
     ] = False,
     backbone: Backbone = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the worst photos into this PNG file.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each image's figures to this file.")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Print the balanced error rate (BER), pooled over all pixels of each set."""
@@ -68,34 +73,43 @@ def evaluate(
         raise UserError("--images, --masks and --pred go with one DATASET at most.")
     if sheet and sheet.suffix.lower() not in (".png", ".jpg", ".pdf"):
         raise UserError(f"{sheet}: the sheet's name must end in .png, .jpg or .pdf.")
+    if sheet and not (datasets or images):
+        raise UserError("--sheet needs the photos: give a DATASET or --images.")
+    if sheet and sheet == csv:
+        raise UserError(f"{sheet}: is named by both --sheet and --csv.")
     from jshadow.data.datasets import open_dataset
+    from jshadow.data.masks import MaskValues
+    from jshadow.data.output_folder import OutputFile
     from jshadow.data.outputs import refuse_overwriting, write_csv
 
+    files = {path: OutputFile(path, "evaluate", [], overwrite) for path in (csv, sheet) if path}
     names: list[Any] = datasets or [None]
+    values = MaskValues(shadow_value, ignore_value, may_be_blank=len(names) > 1)
+    keep_freed_memory()
     if pred:
-        examples = open_dataset(names[0], images, masks, shadow_value) if sheet else []
-        sets = [_score_predictions(names[0], masks, pred, shadow_value, examples)]
+        sets = [_score_predictions(names[0], images, masks, pred, values, pred_value)]
     elif model is not None:
-        keep_freed_memory()
         prepare_device()
         from jshadow.detection import Detector
 
-        opened = {name or str(masks): open_dataset(name, images, masks, shadow_value) for name in names}
+        opened = {name or str(masks): open_dataset(name, images, masks, values, decode_photos=False) for name in names}
         detector = Detector(model, backbone)
         sets = [_score_model(name, examples, detector, include_seen) for name, examples in opened.items()]
     scored = [image for test_set in sets for image in test_set.scored]
     if not scored:
         raise UserError(f"{sets[0].name}: {model} was trained on every photo. Use others, or --include-seen.")
-    refuse_overwriting(filter(None, (csv, sheet)), [path for test_set in sets for path in test_set.inputs])
+    refuse_overwriting(files, [path for test_set in sets for path in test_set.inputs])
     if csv:
         rows = [
             {"name": image.name, **image.counts.scores(), **image.counts._asdict(), "dataset": test_set.name}
             for test_set in sets
             for image in test_set.scored
         ]
-        write_csv(csv, rows)
+        with files[csv].writing() as partial:
+            write_csv(partial, rows)
     if sheet:
-        _draw_worst(sheet, scored)
+        with files[sheet].writing() as partial:
+            _draw_worst(partial, scored)
     summaries = [{"dataset": each.name, **_summary(each.scored, each.left_out)} for each in sets]
     if as_json:
         print(json.dumps({**_summary(scored, sum(each.left_out for each in sets)), "sets": summaries}))
@@ -104,29 +118,23 @@ def evaluate(
 
 
 def _score_predictions(
-    dataset: str | None, masks: Path | None, pred: Path, shadow_value: str | None, examples: list["Example"]
+    dataset: str | None, images: Path | None, masks: Path | None, pred: Path, values: "MaskValues", value: str | None
 ) -> TestSet:
-    from jshadow.data.datasets import dataset_folders
-    from jshadow.data.masks import read_prediction
+    from jshadow.data.layouts import dataset_folders
     from jshadow.data.scoring import score_folders
 
-    found = score_folders(masks or dataset_folders(str(dataset))[1], pred, shadow_value, track)
-    if resized := [image.prediction for image in found if image.was_resized]:
-        tell(f"Resized {len(resized)} prediction(s) to the true mask's size, such as {resized[0]}.")
-    by_mask = {example.mask: example for example in examples}
-    scored = [
-        Scored(image.name, image.counts, by_mask.get(image.truth), partial(read_prediction, image.prediction))
-        for image in found
-    ]
+    own_images, own_masks = dataset_folders(dataset) if dataset else (None, masks)
+    found = score_folders(Path(masks or str(own_masks)), pred, images or own_images, values, value, track)
+    scored = [Scored(image.name, image.counts, image.example, image.predicted) for image in found]
     inputs = [path for image in found for path in (image.truth, image.prediction)]
-    return TestSet(str(masks or dataset), scored, 0, inputs + [example.photo for example in examples])
+    return TestSet(str(masks or dataset), scored, 0, inputs + [image.example.photo for image in found if image.example])
 
 
 def _score_model(name: str, examples: list["Example"], detector: "Detector", include_seen: bool) -> TestSet:
     from jshadow.detection.evaluation import score_detector
 
     scored = [
-        Scored(example.name, counts, example, partial(detector, example.photo))
+        Scored(example.name, counts, example, functools.partial(detector, example.photo))
         for example, counts in score_detector(detector, examples, include_seen, track).items()
     ]
     if left_out := len(examples) - len(scored):
@@ -139,6 +147,8 @@ def _draw_worst(path: Path, scored: list[Scored]) -> None:
     from jshadow.detection.sheet import draw_sheet
 
     rates = [(image.counts.scores()["ber"] or 0, image.example, image) for image in scored if image.example]
+    if not rates:
+        raise UserError("--sheet needs the photos, and none of them pairs with a mask.")
     worst = sorted(rates, key=lambda rate: -rate[0])[:SHEET_ROWS]
     draw_sheet(
         path, ((f"{image.name[:36]}: BER {ber:.1f}", *example.read(), image.predict()) for ber, example, image in worst)

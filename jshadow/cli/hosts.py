@@ -5,18 +5,16 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
 from jshadow.cli.common import MISTAKE, explain, tell, track
 from jshadow.errors import UserError
-
-if TYPE_CHECKING:
-    from jshadow.data.datasets import Example
+from jshadow.parallel import Item, on_threads
 
 Coordinator = Annotated[str | None, typer.Option(help="HOST:PORT of host 0.", rich_help_panel="Several hosts")]
 Hosts = Annotated[int, typer.Option(min=1, help="How many take part.", rich_help_panel="Several hosts")]
@@ -58,14 +56,11 @@ def together(coordinator: str | None, count: int, host: int) -> Iterator[None]:
     watcher.join()
 
 
-def check_files(examples: Sequence["Example"]) -> None:
-    """Each host decodes its share of the files. Every host then names all that are bad, or prints the notes."""
+def spread(function: Callable[[Item], Any], items: Sequence[Item], description: str) -> list[Any]:
+    """Each host does its share of the items, and all get every result."""
     from jshadow import hosts
-    from jshadow.data.datasets import Finding, inspect_examples, survey
 
-    findings = hosts.gather_records(inspect_examples(hosts.share(examples), track))
-    for note in survey(examples, [Finding(*fields) for fields in findings]).notes:
-        tell(note)
+    return hosts.gather_records(on_threads(track)(function, hosts.share(items), description))
 
 
 def _join(coordinator: str, count: int, host: int) -> None:

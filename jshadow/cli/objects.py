@@ -6,11 +6,11 @@ from collections import deque
 from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from jshadow.cli.common import Json, Seed, prepare_device, tell, track
+from jshadow.cli.common import Json, Overwrite, Seed, prepare_device, tell, track
 from jshadow.cli.intrinsic import Angle
 from jshadow.errors import UserError
 
@@ -28,6 +28,10 @@ _FOOTAGE_HELP = "A folder of frames, a video or a photo."
 Images = Annotated[Path, typer.Option(help=_FOOTAGE_HELP)]
 BoxFiles = Annotated[
     Path, typer.Option(help="A folder of PASCAL text or XML files, an OTB or VOT groundtruth.txt, or COCO JSON.")
+]
+BoxesOn = Annotated[
+    Literal["shown", "stored"] | None,
+    typer.Option(help="Whether boxes were drawn with or without the photos' EXIF rotation, if their files don't say."),
 ]
 Model = Annotated[Path, typer.Option(help="A file from `jshadow objects train`.")]
 Frames = Annotated[str | None, typer.Option(help="Only these frames: 1-190, 191-, or 1-5000:10 for every tenth.")]
@@ -47,21 +51,25 @@ def train(
     features: Annotated[int, typer.Option(help="How many weak classifiers.")] = 200,
     frames: Frames = None,
     label: Label = None,
+    boxes_on: BoxesOn = None,
     angle: Angle = None,
     samples: Annotated[int, typer.Option(help="How many distorted copies of the objects to learn from.")] = 3000,
     shadow_share: Annotated[float, typer.Option(help="The share of them given a simulated shadow.")] = 0.6,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn one class of object from frames and their boxes."""
+    from jshadow.data.output_folder import OutputFile
     from jshadow.objects import Footage, Settings, save_detector, train_detector
 
     prepare_device()
     settings = Settings(representation.value, features, samples, angle, shadow_share=shadow_share, seed=seed)
     footage = Footage(images, frames)
-    photos, truth = footage.labelled(boxes, label)
-    _check_output(out, [*footage.files, *_box_files(boxes)])
+    photos, truth = footage.labelled(boxes, label, boxes_on)
+    result = OutputFile(out, "objects train", [*footage.files, *_box_files(boxes)], overwrite)
     detector = train_detector(photos, truth, settings, track)
-    save_detector(out, detector)
+    with result.writing() as partial:
+        save_detector(partial, detector)
     counts = detector.kind_counts()
     kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items())
     camera = f", at an angle of {detector.angle:g}°" if counts.get("intrinsic") else ""
@@ -80,22 +88,28 @@ def detect(
     max_height: MaxHeight = None,
     coco_ids: Annotated[Path | None, typer.Option(help="A COCO file to take each image_id from.")] = None,
     category_id: Annotated[int, typer.Option(help="The category_id to write.")] = 1,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in each frame."""
     from jshadow.data.boxes import coco_results, read_coco_ids
     from jshadow.data.images import Photo, write_jpeg
-    from jshadow.data.outputs import lock_folder, refuse_overwriting, write_json
+    from jshadow.data.output_folder import OutputFile, OutputFolder
+    from jshadow.data.outputs import refuse_overwriting, write_json
     from jshadow.objects import Footage, detect_objects, load_detector
     from jshadow.objects.footage import Frame, output_paths
     from jshadow.objects.pictures import draw_detections
 
     prepare_device()
-    detector, footage = load_detector(model), Footage(source, frames)
+    drawings = OutputFolder(draw, "objects detect", overwrite) if draw else None
+    detector = load_detector(model)
+    footage = Footage(source, frames, drawings.results_in(source)) if drawings else Footage(source, frames)
     inputs = [*footage.files, model, *([coco_ids] if coco_ids else [])]
-    _check_output(out, inputs)
-    if draw:
-        refuse_overwriting([draw], footage.files)
-        output_paths(draw, footage.file_names(), ".jpg")
+    result = OutputFile(out, "objects detect", inputs, overwrite)
+    if drawings:
+        refuse_overwriting([drawings.folder], footage.files)
+        names = footage.names()[footage.selected]
+        paths = output_paths(drawings.folder, names, ".jpg")
+        drawings.check(dict(zip(paths, map(footage.source_of, names), strict=True)), inputs)
     ids = read_coco_ids(coco_ids, footage.names()[footage.selected]) if coco_ids else {}
 
     waiting: deque[Frame] = deque()  # The scan reads ahead. `tee` would hold dozens of finished frames.
@@ -106,13 +120,16 @@ def detect(
 
     found = detect_objects(detector, map(hold, footage), threshold, min_height, max_height)
     results = []
-    with lock_folder(draw) if draw else nullcontext():
+    with drawings.locked() if drawings else nullcontext():
         for detections in track(found, "Detecting", footage.count):
             frame = waiting.popleft()
             results += coco_results(*detections, ids.get(frame.name, frame.number), frame.name, category_id)
-            if draw:
-                write_jpeg(output_paths(draw, [frame.name], ".jpg")[0], draw_detections(frame.pixels, detections))
-    write_json(out, results)
+            if drawings:
+                (path,) = output_paths(drawings.folder, [frame.name], ".jpg")
+                with drawings.writing(path, footage.source_of(frame.name)) as partial:
+                    write_jpeg(partial, draw_detections(frame.pixels, detections))
+    with result.writing() as partial:
+        write_json(partial, results)
     tell(f"Wrote {len(results)} detections to {out}.")
 
 
@@ -125,27 +142,30 @@ def evaluate(
     features: Annotated[int | None, typer.Option(help="Use only the model's first features.")] = None,
     frames: Frames = None,
     label: Label = None,
+    boxes_on: BoxesOn = None,
     min_height: MinHeight = None,
     max_height: MaxHeight = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Print the equal error rate (EER): the recall where it equals the precision, at an overlap above 0.5."""
+    from jshadow.data.output_folder import OutputFile
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
     prepare_device()
     detector, footage = load_detector(model), Footage(images, frames)
     detector = detector if features is None else detector.first(features)
-    photos, truth = footage.labelled(boxes, label)
-    if plot:
-        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise UserError(f"{plot}: the plot's name must end in .png, .svg or .pdf.")
-        _check_output(plot, [*footage.files, model])
+    photos, truth = footage.labelled(boxes, label, boxes_on)
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UserError(f"{plot}: the plot's name must end in .png, .svg or .pdf.")
+    curve = OutputFile(plot, "objects evaluate", [*footage.files, model], overwrite) if plot else None
     found = detect_objects(detector, photos, -math.inf, min_height, max_height)
     result = evaluate_detections(track(found, "Detecting", len(truth)), truth)
-    if plot:
+    if curve:
         from jshadow.objects.plots import plot_recall_precision
 
-        plot_recall_precision(plot, {f"{detector.representation}, {detector.features} features": result})
+        with curve.writing() as partial:
+            plot_recall_precision(partial, {f"{detector.representation}, {detector.features} features": result})
     if as_json:
         names = ("eer", "eer_threshold", "average_precision", "objects")
         print(json.dumps({**{name: getattr(result, name) for name in names}, "images": len(truth)}))
@@ -159,19 +179,3 @@ def evaluate(
 
 def _box_files(boxes: Path) -> list[Path]:
     return [path for path in boxes.rglob("*") if path.suffix.lower() in (".txt", ".xml")] or [boxes]
-
-
-def _check_output(path: Path, inputs: list[Path]) -> None:
-    """Fail before the work rather than after it."""
-    from tempfile import TemporaryFile
-
-    from jshadow.data.outputs import refuse_overwriting
-
-    refuse_overwriting([path], inputs)
-    if path.is_dir():
-        raise UserError(f"{path}: is a folder. Give the name of a file.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise UserError(f"{path}: cannot write ({error.strerror}). Choose another output.") from error

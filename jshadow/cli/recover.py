@@ -7,15 +7,17 @@ import typer
 
 from jshadow.cli.common import (
     Dataset,
+    IgnoreValue,
     Images,
     Masks,
+    Overwrite,
     Seed,
     ShadowValue,
     prepare_device,
     tell,
     track,
 )
-from jshadow.cli.hosts import Coordinator, Host, Hosts, check_files, together
+from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
 from jshadow.errors import UserError
 from jshadow.recovery.settings import DEFAULTS, Method, SettingError, choose_settings
 
@@ -37,15 +39,17 @@ def recover(
     trusted: Annotated[Path | None, typer.Option(help="A list of masks that teach but never change.")] = None,
     reject: Annotated[Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")] = None,
     shadow_value: ShadowValue = None,
-    ignore_value: Annotated[str | None, typer.Option(help="The mask value of unlabelled pixels.")] = None,
+    ignore_value: IgnoreValue = None,
     backbone: Annotated[str | None, typer.Option(help="A folder that holds facebook/dinov2-small.")] = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     coordinator: Coordinator = None,
     hosts: Hosts = 1,
     host: Host = 0,
 ) -> None:
     """Repair noisy shadow masks. Run it again with the same --out to resume."""
     from jshadow.data.datasets import open_dataset
+    from jshadow.data.masks import MaskValues
     from jshadow.data.names import read_names
 
     with together(coordinator, hosts, host):
@@ -53,14 +57,14 @@ def recover(
             settings = choose_settings(method, alpha, beta, superpixels, seed, backbone)
         except SettingError as error:
             raise UserError(f"--{error}") from error
-        examples = open_dataset(dataset, images, masks, shadow_value, ignore_value)
-        lists = [frozenset() if path is None else read_names(path, examples) for path in (trusted, reject)]
         prepare_device()
-        check_files(examples)
+        examples = open_dataset(dataset, images, masks, MaskValues(shadow_value, ignore_value), spread)
 
+        from jshadow.recovery.decisions import Lists
         from jshadow.recovery.pipeline import recover_dataset
 
-        summary = recover_dataset(examples, out, settings, lists[0], lists[1], track)
+        lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
+        summary = recover_dataset(examples, out, settings, lists, ignore_value, overwrite, track)
     if host:
         return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))

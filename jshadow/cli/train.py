@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from jshadow.cli.common import (
+    IgnoreValue,
     Images,
     Masks,
     Seed,
@@ -18,7 +19,7 @@ from jshadow.cli.common import (
 )
 from jshadow.cli.detect import Backbone
 from jshadow.cli.evaluate import Datasets
-from jshadow.cli.hosts import Coordinator, Host, Hosts, check_files, together
+from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
@@ -51,6 +52,7 @@ def train(
     images: Images = None,
     masks: Masks = None,
     shadow_value: ShadowValue = None,
+    ignore_value: IgnoreValue = None,
     seed: Seed = 0,
     coordinator: Coordinator = None,
     hosts: Hosts = 1,
@@ -65,14 +67,15 @@ def train(
             raise UserError("--images and --masks go with one DATASET at most.")
         prepare_device()
         from jshadow.data.datasets import open_dataset
+        from jshadow.data.masks import MaskValues
         from jshadow.training import history, recipes, run
 
+        values = MaskValues(shadow_value, ignore_value, may_be_blank=len(datasets or []) > 1)
         examples = [
             example
             for dataset in datasets or [None]  # type: ignore[list-item]
-            for example in open_dataset(dataset, images, masks, shadow_value)
+            for example in open_dataset(dataset, images, masks, values, spread)
         ]
-        check_files(examples)
         recipe = recipe or recipes.device_recipe()
         settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
         settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)

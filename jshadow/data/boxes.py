@@ -14,12 +14,17 @@ from xml.etree import ElementTree
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.images import IMAGE_SUFFIXES
-from jshadow.errors import UserError, raise_together
+from jshadow.data.decoding import IMAGE_SUFFIXES
+from jshadow.data.listing import find_files
+from jshadow.data.pairing import folders_agree
+from jshadow.errors import UserError, note, raise_together
 
 # Left, top, right and bottom. The frame's corner is (0, 0), and a box of one pixel is 1 wide.
 Boxes = Float[np.ndarray, "boxes 4"]
+Size = tuple[int, int]  # Width and height.
 
+_TRACKS = "groundtruth*.txt"  # VOT's is groundtruth.txt, and OTB's groundtruth_rect.txt.
+_PASCAL_SIZE = re.compile(r"image size[^:]*:\s*(\d+)\s*x\s*(\d+)", re.IGNORECASE)
 _PASCAL_BOX = re.compile(r'bounding box for object[^"]*"(.*)".*:(.*)', re.IGNORECASE)
 _PASCAL_CORNERS = re.compile(r"\s*\((.*),(.*)\)\s*-\s*\((.*),(.*)\)\s*")
 _PASCAL_COUNT = re.compile(r"objects with ground truth\s*:\s*(\d+)", re.IGNORECASE)
@@ -40,6 +45,7 @@ class _Entry(NamedTuple):
     name: str
     objects: list[_Object]
     coco_id: int | None = None
+    size: Size | None = None  # Of the picture that was labelled.
 
 
 def read_boxes(
@@ -50,16 +56,27 @@ def read_boxes(
     `path` is a folder of PASCAL files, a COCO file, or a text file with a line for each frame.
     `label` picks one class where there are several. Only the `selected` frames are returned.
     """
+    return [frame for frame, _ in read_sized_boxes(path, names, label, selected)]
+
+
+def read_sized_boxes(
+    path: Path, names: Sequence[str], label: str | None = None, selected: slice = slice(None)
+) -> list[tuple[FrameBoxes, Size | None]]:
+    """`read_boxes`, and the size that the annotation states for each frame."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
-    if (path / "groundtruth.txt").is_file():
-        path /= "groundtruth.txt"
+    tracks = sorted(path.glob("groundtruth.txt")) or [
+        file for file in sorted(path.glob(_TRACKS)) if file.stat().st_size
+    ]
+    if len(tracks) > 1:
+        raise UserError(f"{path}: has the tracks {' and '.join(file.name for file in tracks)}. Give one of them.")
+    path = tracks[0] if tracks else path
     if path.is_dir():
         entries = _pair(_read_folder(path, names[selected]), names[selected], path)
     elif path.suffix.lower() == ".json":
         entries = _pair(_read_coco(path), names[selected], path)
     elif path.suffix.lower() == ".xml" or _PASCAL_COUNT.search(_read_text(path)):
-        entries = _pair([_Entry(path.stem, _read_pascal(path))], names[selected], path)
+        entries = _pair([_read_pascal(path.stem, path)], names[selected], path)
     else:
         entries = _read_track(path, names)[selected]
 
@@ -68,12 +85,18 @@ def read_boxes(
         raise UserError(f"{path}: has several classes ({', '.join(labels)}). Choose one with --label.")
     if label is not None and label not in labels:
         raise UserError(f"{path}: has no class {label!r}. Its classes: {', '.join(labels) or 'none'}.")
+    if flat := [e.name for e in entries for item in e.objects if label in (None, item.label) and _is_flat(item)]:
+        note(f"{path}: passed over {len(flat)} box(es) of width or height 0, such as one of {flat[0]}.")
 
     def select(objects: list[_Object], ignored: bool) -> Boxes:
-        chosen = [item.box for item in objects if item.ignored == ignored and label in (None, item.label)]
+        chosen = [
+            item.box
+            for item in objects
+            if item.ignored == ignored and label in (None, item.label) and not _is_flat(item)
+        ]
         return np.array(chosen, float).reshape(-1, 4)
 
-    return [FrameBoxes(select(entry.objects, False), select(entry.objects, True)) for entry in entries]
+    return [(FrameBoxes(select(entry.objects, False), select(entry.objects, True)), entry.size) for entry in entries]
 
 
 def read_coco_ids(path: Path, names: Sequence[str]) -> dict[str, Any]:
@@ -89,6 +112,11 @@ def coco_results(
     rows = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).round(2).tolist()
     frame = {"image_id": image_id, "file_name": name, "category_id": category_id}
     return [{**frame, "bbox": row, "score": round(float(score), 4)} for row, score in zip(rows, scores, strict=True)]
+
+
+def _is_flat(item: _Object) -> bool:
+    left, top, right, bottom = item.box
+    return left == right or top == bottom
 
 
 def _key(name: str) -> PurePosixPath:
@@ -109,14 +137,15 @@ def _pair(entries: Iterable[_Entry], names: Sequence[str], source: Path) -> list
     owners: dict[int, str] = {}
     for name in names:
         candidates = by_stem[_stem(name)]
-        matches = [entry for entry in candidates if _key(entry.name) == _key(name)] or candidates
+        matches = [entry for entry in candidates if _key(entry.name) == _key(name)]
+        matches = matches or [entry for entry in candidates if folders_agree(str(_key(entry.name)), str(_key(name)))]
         if len(matches) != 1:
             cause = "several entries" if matches else "no entry (a frame with no object needs an empty one)"
             problems.append(f"{source}: {name} has {cause}.")
         elif owners.setdefault(id(matches[0]), name) != name:
             problems.append(f"{source}: {owners[id(matches[0])]} and {name} have one stem. Rename one.")
         paired += matches
-    raise_together(problems if len(problems) <= 10 else [*problems[:10], f"and {len(problems) - 10} more."])
+    raise_together(problems, most=10)
     return paired
 
 
@@ -142,8 +171,10 @@ def _blaming(place: object) -> Iterator[None]:
 
 
 def _checked(left: float, top: float, right: float, bottom: float) -> list[float]:
-    if not (np.isfinite([left, top, right, bottom]).all() and left < right and top < bottom):
-        raise ValueError(f"a box has width {right - left:g} and height {bottom - top:g}; both must be positive")
+    if not np.isfinite([left, top, right, bottom]).all():
+        raise ValueError("a box has a coordinate that is not a finite number")
+    if left > right or top > bottom:
+        raise ValueError(f"a box has width {right - left:g} and height {bottom - top:g}; neither may be negative")
     return [left, top, right, bottom]
 
 
@@ -154,18 +185,26 @@ def _from_pascal(corners: Iterable[str]) -> list[float]:
 
 def _read_folder(folder: Path, names: Sequence[str]) -> Iterator[_Entry]:
     stems = set(map(_stem, names))
-    for path in sorted(folder.rglob("*")):
+    for path in find_files(folder, {".txt", ".xml"}, without=lambda path: path.suffix.lower() in IMAGE_SUFFIXES):
         name = path.relative_to(folder).with_suffix("").as_posix()
-        if path.suffix.lower() in (".txt", ".xml") and _stem(name) in stems:
-            yield _Entry(name, _read_pascal(path))
+        if _stem(name) in stems:
+            yield _read_pascal(name, path)
 
 
-def _read_pascal(path: Path) -> list[_Object]:
+def _read_pascal(name: str, path: Path) -> _Entry:
     with _blaming(path):
-        return _read_pascal_xml(path) if path.suffix.lower() == ".xml" else _read_pascal_text(path)
+        objects, size = _read_pascal_xml(path) if path.suffix.lower() == ".xml" else _read_pascal_text(path)
+    return _Entry(name, objects, size=size)
 
 
-def _read_pascal_xml(path: Path) -> list[_Object]:
+def _size(width: object, height: object) -> Size | None:
+    try:
+        return round(float(str(width))), round(float(str(height)))
+    except (ValueError, OverflowError):  # Many tools leave it out.
+        return None
+
+
+def _read_pascal_xml(path: Path) -> tuple[list[_Object], Size | None]:
     root = ElementTree.parse(path).getroot()
     if root.tag.rpartition("}")[2] != "annotation":
         raise ValueError("is not a PASCAL file, whose root is <annotation>")
@@ -176,10 +215,10 @@ def _read_pascal_xml(path: Path) -> list[_Object]:
             raise ValueError("an <object> lacks a <bndbox> with xmin, ymin, xmax and ymax")
         difficult = element.findtext("{*}difficult", "").strip().lower() in ("1", "true")
         objects.append(_Object(element.findtext("{*}name", "").strip(), _from_pascal(corners), difficult))
-    return objects
+    return objects, _size(root.findtext("{*}size/{*}width"), root.findtext("{*}size/{*}height"))
 
 
-def _read_pascal_text(path: Path) -> list[_Object]:
+def _read_pascal_text(path: Path) -> tuple[list[_Object], Size | None]:
     text = re.sub(r"[^\S\n]+", " ", _read_text(path))
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     objects = []
@@ -193,7 +232,8 @@ def _read_pascal_text(path: Path) -> list[_Object]:
         raise ValueError(f"announces {stated[1]} objects but has {len(objects)} bounding boxes")
     if lines and not stated and not objects:
         raise ValueError("is not a PASCAL annotation. Convert other formats, such as YOLO's, to COCO JSON")
-    return objects
+    size = _PASCAL_SIZE.search(text)
+    return objects, _size(*size.groups()) if size else None
 
 
 def _read_coco(path: Path) -> list[_Entry]:
@@ -202,7 +242,12 @@ def _read_coco(path: Path) -> list[_Entry]:
         if not isinstance(content, dict):
             raise ValueError("expected an object with 'images' and 'annotations'")
         labels = {category["id"]: str(category["name"]) for category in content.get("categories", [])}
-        entries = {image["id"]: _Entry(str(image["file_name"]), [], image["id"]) for image in content["images"]}
+        entries = {
+            image["id"]: _Entry(
+                str(image["file_name"]), [], image["id"], _size(image.get("width"), image.get("height"))
+            )
+            for image in content["images"]
+        }
         if len(entries) < len(content["images"]):
             raise ValueError("two images have the same id")
         for item in content["annotations"]:
@@ -217,7 +262,8 @@ def _read_coco(path: Path) -> list[_Entry]:
 
 
 def _read_track(path: Path, names: Sequence[str]) -> list[_Entry]:
-    lines = [line.strip() for line in io.StringIO(_read_text(path))]
+    # A spreadsheet saves an empty row as its separators.
+    lines = [line.strip() if line.strip(",; \t\r\n") else "" for line in io.StringIO(_read_text(path))]
     # Blank lines are frames with no object only if that reading gives each frame one line.
     if len(lines) < len(names) or any(lines[len(names) :]) or sum(map(bool, lines)) == len(names):
         numbered = [(number, line) for number, line in enumerate(lines, 1) if line]

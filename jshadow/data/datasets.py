@@ -1,61 +1,26 @@
-"""Datasets of photos and masks: their layouts, and the check that precedes any long work."""
+"""Datasets of photos and masks, and the check that precedes any long work."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from PIL import ExifTags, Image
 
-from jshadow.data.images import Photo, exif_orientation, open_image, read_photo, resize, upright
-from jshadow.data.masks import Mask, fit_mask, read_mask, read_value, same_aspect
-from jshadow.data.pairing import pair_folders
-from jshadow.errors import UserError, raise_together
-from jshadow.parallel import Tracker, thread_map, untracked
+from jshadow.data.alignment import fit_mask, mask_turn
+from jshadow.data.images import Photo, read_turned_photo, turn
+from jshadow.data.layouts import dataset_folders
+from jshadow.data.masks.census import Census, take_census
+from jshadow.data.masks.convention import LIT, PLAIN, Convention, Mask, settle
+from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
+from jshadow.data.masks.layer import Layer, read_layer
+from jshadow.data.pairing import Pair, pair_folders
+from jshadow.errors import UserError, note, raise_together
+from jshadow.parallel import Spread, on_threads, thread_map
 
-
-@dataclass(frozen=True)
-class Example:
-    name: str  # The photo's path below its folder, without the extension.
-    photo: Path
-    mask: Path
-    shadow_value: str | None = None
-    ignore_value: str | None = None
-
-    def read(self) -> tuple[Photo, Mask]:
-        """The upright photo, and its mask at the same size and orientation."""
-        return self.read_all()[:2]
-
-    def read_all(self) -> "Annotated":
-        image = open_image(self.photo)
-        try:
-            photo = read_photo(image)
-        except UserError as error:
-            raise UserError(f"{self.photo}: {error}") from error
-        mask = read_mask(self.mask, self.shadow_value, self.ignore_value)
-        ignored = np.zeros_like(mask) if self.ignore_value is None else read_value(self.mask, self.ignore_value)
-        orientation = exif_orientation(image)
-        if orientation != 1 and self._drawn_as_stored(photo, mask, orientation):
-            mask, ignored = _turn(mask, orientation), _turn(ignored, orientation)
-        resized = mask.shape != photo.shape[:2]
-        return Annotated(photo, fit_mask(mask, photo.shape, self.mask), resize(ignored, photo.shape), resized)
-
-    def _drawn_as_stored(self, photo: Photo, mask: Mask, orientation: int) -> bool:
-        """Whether the mask was drawn in a program that ignores the photo's EXIF rotation."""
-        turned = _turn(mask, orientation)
-        if not same_aspect(turned.shape, photo.shape) or np.array_equal(mask, turned):
-            return False
-        if not same_aspect(mask.shape, photo.shape):
-            return True
-        as_shown, as_stored = _edge_strength(photo, mask), _edge_strength(photo, turned)
-        if max(as_shown, as_stored) < 1.2 * min(as_shown, as_stored):
-            raise UserError(
-                f"{self.mask}: fits {self.photo} equally well with and without its EXIF rotation. "
-                "Save the photo without the rotation tag, the way up that the mask was drawn."
-            )
-        return as_stored > as_shown
+_INVERTED_SHARE = 0.75  # Of the masks that mark the brighter part of their photo.
+_STRIDE = 8  # Between the pixels whose brightness is compared.
+_INVERSION_SAMPLE = 8  # Photos that are looked at where the others need not be decoded.
 
 
 class Annotated(NamedTuple):
@@ -65,48 +30,54 @@ class Annotated(NamedTuple):
     was_resized: bool
 
 
+@dataclass(frozen=True)
+class Example:
+    name: str  # The photo's path below its folder, without the extension.
+    photo: Path
+    mask: Path
+    convention: Convention = PLAIN
+
+    def read(self) -> tuple[Photo, Mask]:
+        """The upright photo, and its mask at the same size and orientation."""
+        return self.read_all()[:2]
+
+    def read_all(self) -> Annotated:
+        return self.lay(read_layer(self.mask))
+
+    def lay(self, layer: Layer) -> Annotated:
+        """`read_all`, given the decoded mask."""
+        photo, orientation = read_turned_photo(self.photo)
+        mask, ignored = self.convention.read(layer)
+        way = mask_turn(self.mask, mask, photo.shape, orientation, lambda: photo)
+        mask, ignored = turn(mask, way), turn(ignored, way)
+        if mask.shape == photo.shape[:2]:
+            return Annotated(photo, mask, ignored, was_resized=False)
+        mask, ignored = fit_mask(mask, photo.shape, self.mask), fit_mask(ignored, photo.shape, self.mask)
+        return Annotated(photo, mask & ~ignored, ignored, was_resized=True)
+
+
 class Finding(NamedTuple):
     """What decoding one example showed."""
 
+    census: Census | None = None
     problem: str | None = None
-    height: int = 0
-    width: int = 0
     was_resized: bool = False
     is_brighter: bool | None = None  # Whether the marked part is; None for an empty or a full mask.
-
-
-class Survey(NamedTuple):
-    shapes: list[tuple[int, int]]  # Each upright photo's height and width.
-    notes: list[str]  # For the user.
-
-
-def dataset_folders(dataset: str | Path) -> tuple[Path, Path]:
-    """The photo folder and the mask folder of a known layout, or of `tfds:NAME[:SPLIT]`."""
-    if str(dataset).startswith("tfds:"):
-        from jshadow.data.tfds import export_folder  # An optional dependency, and slow to import.
-
-        dataset = export_folder(str(dataset).removeprefix("tfds:"))
-    root = Path(dataset)
-    if not root.is_dir():
-        raise UserError(f"{root}: no such folder.")
-    layouts = _layouts(root)
-    if len(layouts) == 1:
-        return layouts[0]
-    nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
-    raise UserError(
-        f"{root}: expected one of images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "
-        + (f"Did you mean {' or '.join(nested)}?" if nested else "Name the folders with --images and --masks.")
-    )
 
 
 def open_dataset(
     dataset: str | Path | None = None,
     images: Path | None = None,
     masks: Path | None = None,
-    shadow_value: str | None = None,
-    ignore_value: str | None = None,
+    values: MaskValues = UNNAMED,
+    spread: Spread | None = None,
+    decode_photos: bool = True,
 ) -> list[Example]:
-    """The examples, sorted by name. `images` and `masks` stand in for a dataset, or replace its folders."""
+    """The examples, sorted by name. `images` and `masks` stand in for a dataset, or replace its folders.
+
+    Every mask is decoded, to decide the set's convention, and with `decode_photos` every photo. One error names all
+    the files that cannot be used.
+    """
     if dataset is not None:
         own_images, own_masks = dataset_folders(dataset)
         images, masks = images or own_images, masks or own_masks
@@ -114,63 +85,66 @@ def open_dataset(
         raise UserError("Give a DATASET, or both --images and --masks.")
     pairs, problems = pair_folders(images, masks, "mask")
     problems += [f"{photo}: has no mask in {masks}." for _, photo, mask in pairs if photo == mask]
-    examples = [Example(*pair, shadow_value, ignore_value) for pair in pairs if pair.first != pair.second]
-    if problems:
-        # Name the unreadable files in the same message.
-        raise_together(problems + [found.problem for found in inspect_examples(examples) if found.problem])
+    pairs = [pair for pair in pairs if pair.first != pair.second]
+
+    def inspect(some: Sequence[Pair], convention: Convention) -> dict[Path, Finding]:
+        examples = [Example(*pair, convention) for pair in some]
+        rows = (spread or on_threads())(lambda example: _inspect(example, decode_photos), examples, "Checking files")
+        findings = (Finding(census and Census.restore(census), *rest) for census, *rest in rows)
+        return dict(zip((pair.second for pair in some), findings, strict=True))
+
+    def problems_in(findings: dict[Path, Finding]) -> list[str]:
+        return problems + [found.problem for found in findings.values() if found.problem]
+
+    def decide(findings: dict[Path, Finding]) -> Convention:
+        censuses = {path: found.census for path, found in findings.items() if found.census}
+        if len(censuses) < len(findings) or not censuses:
+            raise_together(problems_in(findings))
+        return decide_masks(censuses, values)
+
+    convention, findings = settle(pairs, inspect, decide, PLAIN)
+    raise_together(problems_in(findings))
+    examples = [Example(*pair, convention) for pair in pairs]
+    if convention.meaning:
+        note(f"{masks}: {convention.meaning}.")
+    if resized := [path for path, found in findings.items() if found.was_resized]:
+        note(f"Resized {len(resized)} mask(s) to the photo's resolution, such as {resized[0]}.")
+    brighter = [found.is_brighter for found in findings.values() if found.is_brighter is not None]
+    if not decode_photos:
+        point_out_inversion(examples)
+    elif brighter:
+        _note_if_inverted(brighter, examples[0])
+    else:
+        note(f"{masks}: every mask is empty or full, or nearly so.")
     return examples
 
 
-def check_examples(examples: Sequence[Example], track: Tracker = untracked) -> Survey:
-    """Decode every file, and raise one error that names all that cannot be used."""
-    return survey(examples, inspect_examples(examples, track))
+def point_out_inversion(examples: Sequence[Example]) -> None:
+    """Look at a few photos, spread over the set."""
+    sample = examples[:: -(-len(examples) // _INVERSION_SAMPLE)]
+    findings = thread_map(lambda example: _inspect(example, decode_photo=True), sample)
+    if brighter := [found.is_brighter for found in findings if found.is_brighter is not None]:
+        _note_if_inverted(brighter, examples[0])
 
 
-def inspect_examples(examples: Sequence[Example], track: Tracker = untracked) -> list[Finding]:
-    return list(track(thread_map(_inspect, examples), "Checking files", len(examples)))
-
-
-def survey(examples: Sequence[Example], findings: Sequence[Finding]) -> Survey:
-    raise_together([found.problem for found in findings if found.problem])
-    notes = []
-    resized = [example.mask for example, found in zip(examples, findings, strict=True) if found.was_resized]
-    if resized:
-        notes.append(f"Resized {len(resized)} mask(s) to the photo's resolution, such as {resized[0]}.")
-    brighter = [found.is_brighter for found in findings if found.is_brighter is not None]
-    if not brighter:
-        notes.append("Every mask is empty or full. Check the masks, and --shadow-value if you gave it.")
-    elif np.mean(brighter) > 0.75:
-        notes.append(
-            "The masks look inverted: they mark the brighter part of most photos. "
-            "If shadow is black in them, pass --shadow-value 0."
+def _note_if_inverted(brighter: Sequence[bool], example: Example) -> None:
+    if np.mean(brighter) > _INVERTED_SHARE:
+        other = next((value for value, role in example.convention.roles if role == LIT), "0")
+        note(
+            f"The masks in {example.mask.parent} look inverted: they mark the brighter part of most photos. "
+            f"If so, pass --shadow-value {other}."
         )
-    return Survey([(found.height, found.width) for found in findings], notes)
 
 
-def _inspect(example: Example) -> Finding:
+def _inspect(example: Example, decode_photo: bool) -> Finding:
+    census = None
     try:
-        photo, mask, _, was_resized = example.read_all()
+        census = take_census(layer := read_layer(example.mask))
+        if not decode_photo:
+            return Finding(census)
+        photo, mask, _, was_resized = example.lay(layer)
     except UserError as error:
-        return Finding(problem=str(error))
-    green, marked = photo[::4, ::4, 1], mask[::4, ::4]
+        return Finding(census, str(error))
+    green, marked = photo[::_STRIDE, ::_STRIDE, 1], mask[::_STRIDE, ::_STRIDE]
     is_brighter = bool(green[marked].mean() > green[~marked].mean()) if 0 < marked.mean() < 1 else None
-    return Finding(None, mask.shape[0], mask.shape[1], was_resized, is_brighter)
-
-
-def _layouts(root: Path) -> list[tuple[Path, Path]]:
-    names = [("images", "masks"), ("ShadowImages", "ShadowMasks")]
-    names += [(folder.name, folder.name[:-1] + "B") for folder in sorted(root.glob("*_A"))]
-    return [(root / a, root / b) for a, b in names if (root / a).is_dir() and (root / b).is_dir()]
-
-
-def _turn(mask: Mask, orientation: int) -> Mask:
-    image = Image.fromarray(mask)
-    image.getexif()[ExifTags.Base.Orientation] = orientation
-    return np.asarray(upright(image).convert("L")) > 0
-
-
-def _edge_strength(photo: Photo, mask: Mask) -> float:
-    """The photo's mean local contrast along the mask's outline."""
-    grey, filled = (resize(plane, (256, 256)) for plane in (photo[..., 1], mask * np.uint8(255)))
-    contrast, outline = (cv2.morphologyEx(p, cv2.MORPH_GRADIENT, np.ones((3, 3))) for p in (grey, filled))
-    return float(np.average(contrast, weights=outline + 1e-9))
+    return Finding(census, None, was_resized, is_brighter)

@@ -1,4 +1,4 @@
-"""The one reader of photos, and the listing, resizing and writing of images."""
+"""Photos as 8-bit RGB arrays, and the turning, resizing and writing of images."""
 
 import os
 from pathlib import Path
@@ -6,89 +6,95 @@ from pathlib import Path
 import cv2
 import numpy as np
 from jaxtyping import Shaped, UInt8
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, PngImagePlugin
 
+from jshadow.data import decoding
+from jshadow.data.decoding import Picture, decode, from_pillow
 from jshadow.data.outputs import atomic_path
-from jshadow.errors import UserError
+from jshadow.errors import UserError, note
 
 Photo = UInt8[np.ndarray, "height width 3"]
 PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
-MAX_PIXELS = 150_000_000
-IMAGE_SUFFIXES = frozenset(
-    [".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
-)
-# Listed although they cannot be read, so that they are reported rather than skipped in silence.
-_PHONE_SUFFIXES = frozenset([".heic", ".heif"])
-
-
-def find_images(folder: Path) -> list[Path]:
-    """Every image below `folder`, sorted. Hidden files and other kinds of file are passed over."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: no such folder.")
-    found: list[Path] = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES | _PHONE_SUFFIXES)
-
-
-def open_image(path: Path) -> Image.Image:
-    """Decode a file as it is stored, without turning it upright."""
-    try:
-        with Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image.load()
-            image.getexif()  # A TIFF's tags are read from the open file.
-            return image
-    except Image.DecompressionBombError as error:
-        raise UserError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
-    except UnidentifiedImageError as error:
-        raise UserError(f"{path}: not a readable image. Save it as JPEG, PNG, TIFF, WebP or BMP.") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise UserError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error}).") from error
-
-
-def exif_orientation(image: Image.Image) -> int:
-    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-
-
-def upright(image: Image.Image) -> Image.Image:
-    return image if exif_orientation(image) == 1 else ImageOps.exif_transpose(image)
+OVERSHOOT = 1.5  # Resampling and highlights take floats somewhat past their white.
+_LEAST_COUNTED_WHITE = 16  # Floats that reach no higher than this may be radiance as well as counts.
+_MOST_SENSOR_BITS = 14
+_JPEG_SIDE = 65_500  # libjpeg's limit.
+# OpenCV's code for the flip of each EXIF orientation. From 5 on, the picture is transposed first.
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 
 
 def read_photo(source: PhotoSource) -> Photo:
     """8-bit RGB, upright by its EXIF tag. An array is grey, RGB or RGBA: uint8, uint16, or float in [0, 1]."""
     if isinstance(source, str | os.PathLike):
-        image = open_image(Path(source))
-        try:
-            return read_photo(image)
-        except UserError as error:
-            raise UserError(f"{source}: {error}") from error
-    if isinstance(source, Image.Image):
-        image = upright(source)
-        # Pillow would clip deep greys to 255 instead of scaling them.
-        keep = image.mode in ("RGB", "F") or image.mode.startswith("I")
-        source = np.asarray(image if keep else image.convert("RGBA"))
-    return _as_rgb(np.asarray(source))
+        return read_turned_photo(Path(source))[0]
+    picture = from_pillow(source) if isinstance(source, Image.Image) else _from_array(np.asarray(source))
+    return turn(as_rgb(picture), picture.orientation)
 
 
-def _as_rgb(pixels: Shaped[np.ndarray, "..."]) -> Photo:
-    if pixels.ndim == 2:
-        pixels = pixels[..., None]
-    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size:
+def read_turned_photo(path: Path) -> tuple[Photo, int]:
+    """The upright photo, and the EXIF orientation that made it so."""
+    picture = decode(path)
+    try:
+        return turn(as_rgb(picture), picture.orientation), picture.orientation
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def as_rgb(picture: Picture) -> Photo:
+    if picture.palette is not None:
+        return picture.palette.take(picture.samples, axis=0)
+    pixels = picture.samples
+    if pixels.dtype != np.uint8 or picture.bits:
+        is_valid = np.isfinite(pixels) & (pixels > 0) & (pixels != picture.no_data if picture.no_data else True)
+        pixels = np.where(is_valid, pixels, 0)
+        white = 2**picture.bits - 1 if picture.bits else _white(pixels)
+        pixels = (pixels * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8)
+    return np.ascontiguousarray(pixels) if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def _white(samples: Shaped[np.ndarray, "..."]) -> int:
+    """Cameras and satellites put 8 to 14 bits into 16 without saying so. The brightest sample tells how many."""
+    high = samples.max()
+    is_float = samples.dtype.kind == "f"
+    if is_float and high <= OVERSHOOT:
+        return 1
+    if (is_float and high < _LEAST_COUNTED_WHITE) or high > 65535:
+        raise UserError(f"its samples reach {high:g}, so its white is unknown. Scale them to 0–1, 0–255 or 0–65535.")
+    if is_float and high <= 255 * OVERSHOOT:
+        return 255
+    bits = max(int(high).bit_length(), 8)
+    is_stretched_from_eight_bits = bits > 8 and not (samples[::8, ::8] % 257).any()
+    return 65535 if bits > _MOST_SENSOR_BITS or is_stretched_from_eight_bits else 2**bits - 1
+
+
+def _from_array(pixels: Shaped[np.ndarray, "..."]) -> Picture:
+    if not pixels.size or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4))):
         raise UserError(f"a photo has shape (height, width) or (height, width, 1, 3 or 4), not {pixels.shape}.")
-    if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
-        raise UserError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels.")
+    if pixels.shape[0] * pixels.shape[1] > decoding.MAX_PIXELS:
+        raise UserError(f"larger than the limit of {decoding.MAX_PIXELS // 10**6} megapixels.")
     if pixels.dtype != np.uint8:
-        low, high = pixels.min(), pixels.max()
-        is_deep = pixels.dtype.itemsize == 2 or high > 255
-        white = 1 if pixels.dtype.kind in "fb" else 65535 if is_deep else 255
+        low, high, white = pixels.min(), pixels.max(), 1 if pixels.dtype.kind in "fb" else 65535
         if not 0 <= low <= high <= white:
             raise UserError(f"{pixels.dtype} pixels must lie in [0, {white}], but span [{low}, {high}].")
-        pixels = (pixels * np.float32(255 / white)).round().astype(np.uint8)
-    return np.ascontiguousarray(pixels[..., :3] if pixels.shape[2] > 1 else pixels.repeat(3, axis=2))
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] if pixels.shape[2] > 1 else pixels[..., 0]
+    return Picture(pixels * np.uint8(255) if pixels.dtype == bool else pixels)
+
+
+def turn(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int) -> Shaped[np.ndarray, "..."]:
+    """The pixels as a viewer shows them, given their EXIF orientation."""
+    if orientation != 1 and pixels.dtype != np.uint8:  # OpenCV lacks some types, but it can move their bytes.
+        raw = np.ascontiguousarray(pixels).view(np.uint8).reshape(*pixels.shape[:2], -1)
+        shape = turned_shape(pixels.shape, orientation)
+        return turn(raw, orientation).reshape(*shape, -1).view(pixels.dtype).reshape(*shape, *pixels.shape[2:])
+    if orientation >= 5:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
+
+
+def turned_shape(shape: tuple[int, ...], orientation: int) -> tuple[int, int]:
+    return (shape[1], shape[0]) if orientation >= 5 else (shape[0], shape[1])
 
 
 def fit_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
@@ -104,6 +110,8 @@ def resize(pixels: Shaped[np.ndarray, "..."], shape: tuple[int, ...]) -> Shaped[
         return pixels
     if pixels.dtype == bool:
         return resize(pixels * np.uint8(255), shape) > 127
+    if pixels.ndim == 3 and pixels.shape[2] > 4:  # OpenCV averages at most four channels.
+        return np.dstack([resize(pixels[..., :3], shape), resize(pixels[..., 3:], shape)])
     shrinks = height * width < pixels.shape[0] * pixels.shape[1]
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
@@ -113,11 +121,24 @@ def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"]) -> Non
     _write_encoded(path, ".png", pixels)
 
 
+def write_probability(path: Path, levels: UInt8[np.ndarray, "height width"]) -> None:
+    """A PNG with a tag, without which a map of zeros and ones would pass for a mask."""
+    (text := PngImagePlugin.PngInfo()).add_text(decoding.PROBABILITY_TAG, "255")
+    with atomic_path(path) as partial:
+        Image.fromarray(levels).save(partial, "PNG", pnginfo=text, compress_level=1)
+
+
 def write_jpeg(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"], quality: int = 85) -> None:
+    if max(pixels.shape) > _JPEG_SIDE:
+        note(f"A JPEG has at most {_JPEG_SIDE:,} pixels a side, so larger pictures are drawn at that size.")
+        pixels = resize(pixels, fit_within(pixels.shape, _JPEG_SIDE))
     _write_encoded(path, ".jpg", pixels, cv2.IMWRITE_JPEG_QUALITY, quality)
 
 
 def _write_encoded(path: Path, suffix: str, pixels: UInt8[np.ndarray, "..."], *options: int) -> None:
-    _, encoded = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels, options)
+    stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    is_encoded, encoded = cv2.imencode(suffix, stored, options)
     with atomic_path(path) as partial:
+        if not is_encoded:
+            raise OSError(f"{pixels.shape[1]}×{pixels.shape[0]} pixels are more than the format's encoder takes")
         partial.write_bytes(encoded.tobytes())

@@ -1,4 +1,4 @@
-"""Outputs that are either whole or absent, and that never replace an input."""
+"""Files that are either whole or absent. `output_folder` decides whether one may be written at all."""
 
 import csv
 import hashlib
@@ -13,16 +13,16 @@ from filelock import FileLock, Timeout
 
 from jshadow.errors import UserError
 
-_PARTIAL = ".partial-"
+PARTIAL, LOCK = ".partial-", ".lock"
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling with the same suffix, which becomes `path` if the block succeeds."""
-    if path.name.startswith(_PARTIAL):  # An outer call will name the real file if this fails.
+    if path.name.startswith(PARTIAL):  # An outer call will name the real file if this fails.
         yield path
         return
-    partial = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -66,27 +66,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Ledger:
-    """Remembers what was written, so that a later run can tell its own files from those a person has edited."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    @contextmanager
-    def recording(self, path: Path) -> Iterator[Path]:
-        """`atomic_path`, with the record made first: a kill must not leave a file that looks edited."""
-        with atomic_path(path) as partial:
-            yield partial
-            write_text(self.folder / file_digest(partial), "")
-
-    def is_untouched(self, path: Path) -> bool:
-        return (self.folder / file_digest(path)).exists()
-
-
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Raise if an output file or folder is an input file, or a folder that holds one."""
     targets = {path.resolve(): path for path in outputs}
-    for path in inputs:
+    for path in inputs if targets else ():
         # A link is lost if its own folder is written to, and its content if the target's is.
         for place in {path.resolve(), path.parent.resolve() / path.name}:
             for target in targets.keys() & {place, *place.parents}:
@@ -96,7 +79,7 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other runs out. The lock ends with the process, however that ends."""
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

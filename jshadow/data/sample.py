@@ -1,5 +1,7 @@
 """A generated dataset: shadows cast on textures, with true masks and simulated lazy ones."""
 
+from collections.abc import Iterable
+from fractions import Fraction
 from pathlib import Path
 
 import cv2
@@ -8,6 +10,7 @@ from jaxtyping import Float
 
 from jshadow.data.images import Photo, write_jpeg, write_png
 from jshadow.data.masks import Mask, write_mask
+from jshadow.data.video import TimedFrame, video_writer
 from jshadow.parallel import thread_map
 
 # Linear reflectances of grass, sand, brick and concrete.
@@ -45,6 +48,12 @@ def write_sample(
         write_mask(folder / "lazy_masks" / f"{name}.png", lazy)
 
     list(thread_map(write, range(count)))
+
+
+def write_video(path: Path, frames: Iterable[Photo], rate: int) -> None:
+    with video_writer(path) as write:
+        for number, frame in enumerate(frames):
+            write(TimedFrame(frame, Fraction(number, rate), Fraction(1, rate)))
 
 
 def _noise(random: np.random.Generator, shape: tuple[int, int], cells: int) -> Float[np.ndarray, "height width"]:

@@ -1,41 +1,146 @@
 """Score a folder of predicted masks against a folder of true ones."""
 
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.images import resize
-from jshadow.data.masks import read_mask, read_prediction, same_aspect
+from jshadow.data.alignment import Tie, mask_turn, same_aspect
+from jshadow.data.datasets import Example, point_out_inversion
+from jshadow.data.decoding import read_header
+from jshadow.data.images import read_photo, resize, turn, turned_shape
+from jshadow.data.masks.census import Census, take_census
+from jshadow.data.masks.convention import PLAIN, Convention, Mask, settle
+from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
+from jshadow.data.masks.layer import read_layer
+from jshadow.data.masks.predictions import decide_predictions
 from jshadow.data.pairing import Pair, pair_folders
-from jshadow.errors import UserError, raise_together
-from jshadow.metrics import Counts, count_pixels
+from jshadow.errors import UserError, note, raise_together
+from jshadow.metrics import Counts, count_pixels, pool
 from jshadow.parallel import Tracker, thread_map, untracked
+
+_INVERTED_BER = 65  # Chance gives 50.
+
+
+class Reading(NamedTuple):
+    """How the two sets are read."""
+
+    truth: Convention = PLAIN
+    prediction: Convention = PLAIN
+    # One program wrote all the predictions. So one that fits either way up follows the others, if they agree.
+    is_tie_turned: bool | None = None
 
 
 class ScoredImage(NamedTuple):
     name: str
+    counts: Counts
+    example: Example | None  # Unknown where only masks were given.
     truth: Path
     prediction: Path
-    counts: Counts
-    was_resized: bool
+    convention: Convention  # Of the prediction.
+    orientation: int  # That turns the prediction upright.
+
+    def predicted(self) -> Mask:
+        return turn(self.convention.read(read_layer(self.prediction))[0], self.orientation)
+
+
+class _Attempt(NamedTuple):
+    pair: Pair
+    censuses: tuple[Census, Census] | None = None
+    problem: UserError | None = None
+    scored: ScoredImage | None = None
+    was_resized: bool = False
+    was_turned: bool | None = None  # None unless the photo is rotated and the prediction showed which way up it is.
 
 
 def score_folders(
-    truths: Path, predictions: Path, shadow_value: str | None = None, track: Tracker = untracked
+    truths: Path,
+    predictions: Path,
+    images: Path | None = None,
+    values: MaskValues = UNNAMED,
+    prediction_value: str | None = None,
+    track: Tracker = untracked,
 ) -> list[ScoredImage]:
-    """Count at each true mask's size, as the SBU authors do. Every true mask needs a prediction."""
+    """Count at each true mask's size, as the SBU authors do. Every true mask needs a prediction.
 
-    def score(pair: Pair) -> ScoredImage | str:
-        try:
-            truth, prediction = read_mask(pair.first, shadow_value), read_prediction(pair.second)
-        except UserError as error:
-            return str(error)
+    With `images`, both are laid on their photo by its EXIF rotation.
+    """
+    pairs, problems = pair_folders(truths, predictions, "prediction")
+    photos = {mask: photo for _, photo, mask in pair_folders(images, truths, "mask")[0]} if images else {}
+
+    def attempt(some: Sequence[Pair], reading: Reading) -> list[_Attempt]:
+        attempts = thread_map(lambda pair: _score(pair, photos.get(pair.first), reading), some)
+        return list(track(attempts, "Scoring", len(some)) if some is pairs else attempts)
+
+    def problems_in(attempts: list[_Attempt]) -> list[str]:
+        return problems + [str(each.problem) for each in attempts if each.problem]
+
+    def decide(attempts: list[_Attempt]) -> Reading:
+        if not attempts or not all(each.censuses for each in attempts):
+            raise_together(problems_in(attempts))
+        true = {each.pair.first: each.censuses[0] for each in attempts if each.censuses}
+        predicted = {each.pair.second: each.censuses[1] for each in attempts if each.censuses}
+        ways = {each.was_turned for each in attempts} - {None}
+        has_tie = any(isinstance(each.problem, Tie) for each in attempts)
+        return Reading(
+            decide_masks(true, values),
+            decide_predictions(predicted, prediction_value, true, values),
+            ways.pop() if has_tie and len(ways) == 1 else None,
+        )
+
+    reading, attempts = settle(pairs, attempt, decide, Reading())
+    raise_together(problems_in(attempts))
+    scored = [each.scored for each in attempts if each.scored]
+    for folder, convention in ((truths, reading.truth), (predictions, reading.prediction)):
+        if convention.meaning:
+            note(f"{folder}: {convention.meaning}.")
+    if resized := [each.pair.second for each in attempts if each.was_resized]:
+        note(f"Resized {len(resized)} prediction(s) to the true mask's size, such as {resized[0]}.")
+    _point_out_oddities(scored, predictions)
+    return scored
+
+
+def _score(pair: Pair, photo_path: Path | None, reading: Reading) -> _Attempt:
+    attempt = _Attempt(pair)
+    try:
+        true_layer, predicted_layer = read_layer(pair.first), read_layer(pair.second)
+        attempt = attempt._replace(censuses=(take_census(true_layer), take_census(predicted_layer)))
+        (truth, ignored), (prediction, _) = reading.truth.read(true_layer), reading.prediction.read(predicted_layer)
+        way = 1
+        if photo_path is not None and (header := read_header(photo_path))[1] != 1:
+            shape, orientation, photo = turned_shape(*header), header[1], cache(lambda: read_photo(photo_path))
+            true_way = mask_turn(pair.first, truth, shape, orientation, photo)
+            truth, ignored = turn(truth, true_way), turn(ignored, true_way)
+            try:
+                way = mask_turn(pair.second, prediction, shape, orientation, photo)
+                attempt = attempt._replace(was_turned=way != 1 if 0 < prediction.mean() < 1 else None)
+            except Tie:
+                if reading.is_tie_turned is None:
+                    raise
+                way = orientation if reading.is_tie_turned else 1
+            prediction = turn(prediction, way)
         # Networks often predict on a square, whatever the photo's shape; any other mismatch is a mistake.
         height, width = prediction.shape
         if height != width and not same_aspect(prediction.shape, truth.shape):
-            return f"{pair.second}: is {width}×{height}, another shape than {pair.first}."
-        return ScoredImage(*pair, count_pixels(truth, resize(prediction, truth.shape)), prediction.shape != truth.shape)
+            is_turned = photo_path is None and same_aspect((width, height), truth.shape)
+            hint = " If its photo has an EXIF rotation, give the photos with --images." if is_turned else ""
+            raise UserError(f"{pair.second}: is {width}×{height}, another shape than {pair.first}.{hint}")
+    except UserError as error:
+        return attempt._replace(problem=error.with_traceback(None))
+    example = None if photo_path is None else Example(pair.name, photo_path, pair.first, reading.truth)
+    counts = count_pixels(truth, resize(prediction, truth.shape), ignored)
+    scored = ScoredImage(pair.name, counts, example, pair.first, pair.second, reading.prediction, way)
+    return attempt._replace(scored=scored, was_resized=prediction.shape != truth.shape)
 
-    pairs, problems = pair_folders(truths, predictions, "prediction")
-    results = list(track(thread_map(score, pairs), "Scoring", len(pairs)))
-    raise_together(problems + [result for result in results if isinstance(result, str)])
-    return [result for result in results if isinstance(result, ScoredImage)]
+
+def _point_out_oddities(scored: Sequence[ScoredImage], predictions: Path) -> None:
+    if examples := [image.example for image in scored if image.example]:
+        point_out_inversion(examples)
+    counts = pool(image.counts for image in scored)
+    if counts.shadow and counts.non_shadow and (counts.scores()["ber"] or 0) > _INVERTED_BER:
+        note(
+            f"{predictions}: is worse than chance, so the predictions or the true masks look inverted. "
+            "Name the shadow's value with --pred-value or --shadow-value (0, if it is black)."
+        )
+    elif counts.shadow and counts.missed_shadow == counts.shadow and not counts.false_shadow:
+        note(f"{predictions}: no pixel is read as shadow. If some should be, give their value with --pred-value.")

@@ -18,11 +18,11 @@ def score_detector(
 
     def score(example: Example) -> Counts | str | None:
         try:
-            photo, truth = example.read()
+            photo, truth, ignored, _ = example.read_all()
         except UserError as error:
             return str(error)
         is_seen = are_copies(unpack([fingerprint(photo)]), known).any()
-        return None if is_seen else count_pixels(truth, detector(photo))
+        return None if is_seen else count_pixels(truth, detector(photo), ignored)
 
     results = list(track(thread_map(score, examples, PHOTOS_AT_ONCE), "Scoring", len(examples)))
     raise_together([result for result in results if isinstance(result, str)])

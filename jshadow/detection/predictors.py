@@ -11,6 +11,7 @@ from jaxtyping import Float, UInt8
 
 from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.images import Photo, fit_within, resize
+from jshadow.devices import for_threads
 from jshadow.models import semantic
 from jshadow.models.fcn import STRIDE, Fcn
 from jshadow.models.fusion import fuse
@@ -41,7 +42,7 @@ class SemanticPredictor:
     def __init__(self, network: semantic.Semantic, size: int) -> None:
         for layer in network.backbone.linear_layers():
             layer.merge_adapter()
-        self.network, self.size = jax.device_put(network), size
+        self.network, self.size = for_threads(jax.device_put(network)), size
         self._log_colours = np.asarray(semantic.log_colour(np.arange(256, dtype=np.uint8)))
 
     def __call__(self, photo: Photo) -> Probability:
@@ -62,7 +63,7 @@ class FcnPredictor:
     def __init__(self, network: Fcn, size: int) -> None:
         for layer in network.vgg:  # Rounded once, instead of for every photo.
             layer.kernel.set_value(layer.kernel[...].astype(layer.dtype))
-        self.network, self.size = jax.device_put(network), size
+        self.network, self.size = for_threads(jax.device_put(network)), size
 
     def __call__(self, photo: Photo) -> Probability:
         return np.asarray(forward(self.network, at_working_size(photo, self.size)[None]))[0]
@@ -76,7 +77,7 @@ class PatchPredictor:
     """The patch-CNN on RGB or, given the FCN, the stacked-CNN."""
 
     def __init__(self, network: PatchCnn, size: int, prior: FcnPredictor | None = None) -> None:
-        self.network, self.size, self.prior = jax.device_put(network), size, prior
+        self.network, self.size, self.prior = for_threads(jax.device_put(network)), size, prior
 
     def __call__(self, photo: Photo) -> Probability:
         photo = at_working_size(photo, self.size)
@@ -90,7 +91,8 @@ def load_fcn(model: SavedModel) -> FcnPredictor:
 def load_predictor(model: SavedModel, backbone: Path | None = None) -> Predictor:
     kind, size, dtype = model.config["model"], model.config["size"], fastest_dtype()
     if kind == "semantic":
-        network = semantic.Semantic(semantic.load_backbone(backbone, dtype), np.random.default_rng(0))
+        frozen = semantic.load_backbone(backbone, dtype, model.config.get("backbone_sha256"))
+        network = semantic.Semantic(frozen, np.random.default_rng(0))
         return SemanticPredictor(model.load(kind, network), size)
     if kind == "fcn":
         return load_fcn(model)

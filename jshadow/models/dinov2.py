@@ -177,12 +177,15 @@ def weight_shapes(width: int = WIDTH, depth: int = DEPTH) -> Shapes:
     return shapes
 
 
-def load_dinov2(source: Path | None = None, dtype: DTypeLike | None = None, depth: int = DEPTH) -> Dinov2:
+def load_dinov2(
+    source: Path | None = None, dtype: DTypeLike | None = None, depth: int = DEPTH, expected: str | None = None
+) -> Dinov2:
     """The pretrained backbone, from the hub or a folder; a `UserError` if it cannot be had.
 
     `dtype` is that of the matrix products' operands, by default the device's fastest. All else is float32.
+    `expected` is the digest of the weights that a model was trained with.
     """
-    return Dinov2(load_weights(REPOSITORY, weight_shapes(depth=depth), source), dtype, depth)
+    return Dinov2(load_weights(REPOSITORY, weight_shapes(depth=depth), source, expected), dtype, depth)
 
 
 @partial(jax.jit, static_argnames="layers", compiler_options=WIDE_VECTORS)

@@ -1,13 +1,15 @@
 """Pretrained weights, from the Hugging Face hub or from the user's disk."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, Real
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from jshadow.errors import UserError
+from jshadow.data.tensors import digest_arrays
+from jshadow.errors import UserError, note
 
 Weights = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
@@ -15,6 +17,26 @@ Shapes = dict[str, tuple[int, ...]]
 WEIGHTS_FILE = "model.safetensors"
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+class Pin(NamedTuple):
+    revision: str
+    digest: str  # `digest_arrays` of all its arrays.
+    landmarks: dict[str, str]  # The start of that of two small ones, by which a damaged copy is recognised.
+
+
+PINS = {
+    "facebook/dinov2-small": Pin(
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "d91d36fd7dad62e03f68fd105b4b37ce9d75a4e862f098c8284b171c517c39d7",
+        {"embeddings.cls_token": "ea99d9af31bfe1b5", "layernorm.weight": "75248450bbe7ab8e"},
+    ),
+    "timm/vgg16.tv_in1k": Pin(
+        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+        "4e9e1991b0bed9173cdf7d65c2c3e260800795fbecfb76c76f5246bdb8316599",
+        {"features.0.bias": "cfc3a3fb4f25647e", "pre_logits.fc2.bias": "c7d2ee2688844cd6"},
+    ),
+}
 
 
 def normalise(photos: Real[Array, "*pixels 3"]) -> Float[Array, "*pixels 3"]:
@@ -28,17 +50,39 @@ def weights_path(repository: str, source: Path | None = None) -> Path:
     return path / WEIGHTS_FILE if path.is_dir() else path
 
 
-def load_weights(repository: str, shapes: Shapes, source: Path | None = None) -> Weights:
-    """Read the file that `weights_path` names, and check that it holds these arrays."""
+def load_weights(repository: str, shapes: Shapes, source: Path | None = None, expected: str | None = None) -> Weights:
+    """Read the file that `weights_path` names, and check that it holds these arrays.
+
+    They must be those that a trained model has `expected`, by their `weights_digest`. Otherwise they must be the
+    published ones, unless the user has chosen a `source` with different weights altogether.
+    """
     path = weights_path(repository, source)
+    weights, digest = _read(repository, path)
+    for name, shape in shapes.items():
+        if name not in weights or weights[name].shape != shape:
+            raise UserError(f"{path}: not the weights of {repository} (no {name} of shape {shape})")
+    pin = PINS[repository]
+    if digest != pin.digest:
+        landmarks = {name: digest_arrays({name: weights[name]})[:16] for name in pin.landmarks if name in weights}
+        if source is None or landmarks.items() & pin.landmarks.items():
+            raise UserError(f"{path}: a damaged or altered copy of {repository}. Delete it, and fetch it again.")
+        if expected is None:
+            note(f"{path}: holds other weights than those of {repository}, for which jshadow is tuned.")
+    if expected not in (None, digest):
+        raise UserError(f"{path}: not the backbone that the model was trained with. Name that with --backbone.")
+    return weights
+
+
+def weights_digest(repository: str, source: Path | None = None) -> str:
+    return _read(repository, weights_path(repository, source))[1]
+
+
+def _read(repository: str, path: Path) -> tuple[Weights, str]:
     try:
         weights = load_file(path)
     except (OSError, SafetensorError, TypeError) as error:
         raise UserError(f"{path}: cannot read the weights of {repository} ({error})") from error
-    for name, shape in shapes.items():
-        if name not in weights or weights[name].shape != shape:
-            raise UserError(f"{path}: not the weights of {repository} (no {name} of shape {shape})")
-    return weights
+    return weights, digest_arrays(weights)
 
 
 def random_weights(shapes: Shapes, seed: int = 0) -> Weights:
@@ -55,13 +99,14 @@ def random_weights(shapes: Shapes, seed: int = 0) -> Weights:
 def _download(repository: str) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
+    revision = PINS[repository].revision
     # The cache comes first, so that a second run neither needs the network nor waits for it.
-    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
+    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE, revision=revision), str):
         return Path(cached)
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(repository, WEIGHTS_FILE))
+        return Path(hf_hub_download(repository, WEIGHTS_FILE, revision=revision))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
         raise UserError(
             f"cannot download {repository} from the Hugging Face hub ({type(error).__name__}). Check the "

@@ -6,17 +6,15 @@ fingerprints.json     of the photos that it was trained and validated on
 """
 
 import json
-import shutil
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from flax import nnx
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
-from jshadow.data.outputs import atomic_path
+from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.errors import UserError
 
 Network = TypeVar("Network", bound=nnx.Module)
@@ -54,15 +52,15 @@ class SavedModel:
         return all(self.weights_path(stage).is_file() for stage in STAGES[self.config["model"]])
 
     def fingerprints(self) -> list[str]:
-        return _read_json(self.folder / FINGERPRINTS)
+        marks = _read_json(path := self.folder / FINGERPRINTS)
+        if not (isinstance(marks, list) and all(re.fullmatch("[0-9a-f]{64}", str(mark)) for mark in marks)):
+            raise UserError(f"{path}: damaged (not a list of fingerprints).")
+        return marks
 
     def load(self, stage: str, network: Network) -> Network:
         """Give `network` the stage's trained parameters."""
         path = self.weights_path(stage)
-        try:
-            stored = load_file(path)
-        except (OSError, SafetensorError) as error:
-            raise UserError(f"{path}: cannot be read ({error}).") from error
+        stored, _ = read_tensors(path)
         for name, parameter in _parameters(network).items():
             if name not in stored or stored[name].shape != parameter.shape:
                 raise UserError(f"{path}: does not fit the {stage} network (no {name} of {parameter.shape}).")
@@ -70,13 +68,7 @@ class SavedModel:
         return network
 
     def save(self, stage: str, network: nnx.Module) -> None:
-        arrays = {name: np.asarray(value[...], order="C") for name, value in _parameters(network).items()}
-        with atomic_path(self.weights_path(stage)) as partial:
-            try:
-                save_file(arrays, partial)
-                shutil.copymode(self.folder / CONFIG, partial)  # safetensors would let only the owner read it.
-            except SafetensorError as error:
-                raise OSError(str(error)) from error
+        write_tensors(self.weights_path(stage), {name: value[...] for name, value in _parameters(network).items()})
 
 
 def _parameters(network: nnx.Module) -> dict[str, nnx.Param]:

@@ -31,8 +31,8 @@ def log_colour(levels: UInt8[Array | np.ndarray, "..."]) -> Float[Array, "..."]:
     return jnp.log((levels + np.float32(12)) / 100)
 
 
-def load_backbone(source: Path | None, dtype: DTypeLike) -> Dinov2:
-    return load_dinov2(source, dtype, depth=max(LAYERS))
+def load_backbone(source: Path | None, dtype: DTypeLike, expected: str | None = None) -> Dinov2:
+    return load_dinov2(source, dtype, max(LAYERS), expected)
 
 
 class Residual(nnx.Module):

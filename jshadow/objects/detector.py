@@ -6,11 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 from jaxtyping import Float
 
-from jshadow.data.outputs import atomic_path
+from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.errors import UserError
 from jshadow.objects.boosting import LEVELS, WeakClassifiers
 from jshadow.objects.cascade import Cascade, build_cascade
@@ -73,36 +71,32 @@ def save_detector(path: Path | str, detector: Detector) -> None:
     arrays = {**detector.weak._asdict(), "refinement": detector.refinement, "heights": detector.heights}
     names = ("representation", "angle", "signed", "window", "rejection")
     header = {"version": VERSION, **{name: getattr(detector, name) for name in names}}
-    content = safetensors.numpy.save(
-        {name: np.ascontiguousarray(array) for name, array in arrays.items()}, {FORMAT: json.dumps(header)}
-    )
-    with atomic_path(Path(path)) as partial:
-        partial.write_bytes(content)
+    write_tensors(Path(path), arrays, {FORMAT: json.dumps(header)})
 
 
 def load_detector(path: Path | str) -> Detector:
     if not Path(path).is_file():
         raise UserError(f"{path}: no such model file. `jshadow objects train` makes one.")
+    arrays, metadata = read_tensors(Path(path))
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads(file.metadata()[FORMAT])
-            if header["version"] != VERSION:
-                raise UserError(
-                    f"{path}: has format version {header['version']}, and this jshadow reads {VERSION}. "
-                    "Upgrade jshadow, or train again."
-                )
-            detector = Detector(
-                header["representation"],
-                float(header["angle"]),
-                bool(header["signed"]),
-                Window(*map(float, header["window"])),
-                WeakClassifiers(*map(file.get_tensor, WeakClassifiers._fields)),
-                file.get_tensor("refinement"),
-                file.get_tensor("heights"),
-                float(header["rejection"]),
+        header = json.loads(metadata[FORMAT])
+        if header["version"] != VERSION:
+            raise UserError(
+                f"{path}: has format version {header['version']}, and this jshadow reads {VERSION}. "
+                "Upgrade jshadow, or train again."
             )
+        detector = Detector(
+            header["representation"],
+            float(header["angle"]),
+            bool(header["signed"]),
+            Window(*map(float, header["window"])),
+            WeakClassifiers(*(arrays[name] for name in WeakClassifiers._fields)),  # type: ignore[arg-type]
+            arrays["refinement"],
+            arrays["heights"],
+            float(header["rejection"]),
+        )
         _check(detector)
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError, OverflowError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise UserError(f"{path}: damaged, or not a model from `jshadow objects train` ({error}).") from error
     return detector
 

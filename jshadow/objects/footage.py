@@ -2,13 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.boxes import FrameBoxes, read_boxes
-from jshadow.data.images import Photo, find_images, read_photo
+from jshadow.data.boxes import FrameBoxes, read_sized_boxes
+from jshadow.data.images import Photo, read_photo
+from jshadow.data.listing import find_files
+from jshadow.data.turned_boxes import DrawnOn, upright_boxes
 from jshadow.data.video import is_video, read_frames
 from jshadow.errors import UserError
 from jshadow.objects.overlap import box_centres
@@ -22,14 +24,19 @@ class Frame(NamedTuple):
 
 
 class Footage:
-    """`selection` is FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out."""
+    """`selection` is FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out.
 
-    def __init__(self, path: Path, selection: str | None = None) -> None:
+    The files of a folder that `without` picks are no frames.
+    """
+
+    def __init__(
+        self, path: Path, selection: str | None = None, without: Callable[[Path], bool] = lambda path: False
+    ) -> None:
         if not path.exists():
             raise UserError(f"{path}: no such file or folder.")
         self.path = path
         self.selected = _parse_selection(selection or "-")
-        self.files = sorted(find_images(path), key=_in_natural_order) if path.is_dir() else [path]
+        self.files = sorted(find_files(path, without=without), key=_in_natural_order) if path.is_dir() else [path]
         if not self.files:
             raise UserError(f"{path}: holds no images.")
 
@@ -48,6 +55,10 @@ class Footage:
         folder = self.path if self.path.is_dir() else self.path.parent
         return [file.relative_to(folder).as_posix() for file in self.files]
 
+    def source_of(self, name: str) -> Path:
+        """The file that holds this frame."""
+        return self.path / name if self.path.is_dir() else self.path
+
     def __iter__(self) -> Iterator[Frame]:
         start, stop, step = self.selected.indices(sys.maxsize)
         numbers = range(start + 1, stop + 1, step)
@@ -63,9 +74,15 @@ class Footage:
         yield first
         yield from frames
 
-    def labelled(self, boxes: Path, label: str | None = None) -> tuple[Iterator[Photo], list[FrameBoxes]]:
-        """The selected frames and their boxes."""
-        truth = read_boxes(boxes, self.names(), label, self.selected)
+    def labelled(
+        self, boxes: Path, label: str | None = None, drawn_on: DrawnOn | None = None
+    ) -> tuple[Iterator[Photo], list[FrameBoxes]]:
+        """The selected frames and their boxes, both upright. `drawn_on` says whether the boxes follow EXIF rotation."""
+        annotations = read_sized_boxes(boxes, self.names(), label, self.selected)
+        if is_video(self.path):
+            truth = [frame for frame, _ in annotations]
+        else:
+            truth = upright_boxes(annotations, self.files[self.selected], drawn_on)
         if not any(len(frame.boxes) for frame in truth):
             raise UserError(f"{boxes}: has no box in the {len(truth)} selected frames of {self.path}.")
 

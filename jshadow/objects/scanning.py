@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jshadow.data.images import MAX_PIXELS, PhotoSource, read_photo
+from jshadow.data.decoding import MAX_PIXELS
+from jshadow.data.images import PhotoSource, read_photo
 from jshadow.errors import UserError
 from jshadow.objects.cascade import Cascade, score_windows
 from jshadow.objects.detector import Detector, smallest_height
@@ -65,6 +66,7 @@ def scan(
                 found[owner].append(detections.select(owners == owner))
         return zip(batch, map(Detections.join, found), strict=True)
 
+    _ = detector.cascade  # Built before the threads start: see `devices.for_threads`.
     return chain.from_iterable(thread_map(scan_batch, _batches(frames)))
 
 

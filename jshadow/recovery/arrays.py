@@ -85,7 +85,7 @@ def recover_masks(
     source = Photos(names, read, [index in kept for index in indices], photo_keys=names, pair_keys=names)
     driver = start_driver(source, settings, MemoryStore(), track)
     plan = make_plan(driver, settings)
-    revisions = list(thread_map(lambda index: plan.revise(index)[1:], driver.own))
+    revisions = list(thread_map(lambda index: plan.revise(index)[1:3], driver.own))
     return Recovered(
         masks=hosts.gather([after for after, _ in revisions]),
         held_back=hosts.gather([held_back for _, held_back in revisions]),

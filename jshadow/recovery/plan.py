@@ -18,6 +18,7 @@ class Revision(NamedTuple):
     before: Mask
     after: Mask
     held_back: Mask  # Pixels that would have changed too, but for a budget.
+    ignored: Mask
 
 
 class Plan(NamedTuple):

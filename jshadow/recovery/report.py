@@ -11,7 +11,6 @@ import numpy as np
 from jshadow.data.images import Photo, fit_within, resize, write_jpeg
 from jshadow.data.masks import Mask
 from jshadow.data.names import LIST_HEADER
-from jshadow.data.outputs import write_text
 from jshadow.recovery.placing import Placed
 
 _PREVIEW_SIDE = 320
@@ -24,7 +23,7 @@ class Change(NamedTuple):
     name: str
     number: int
     cluster: int
-    status: str  # "applied", "rejected" or "trusted".
+    status: str  # "applied", "rejected", "trusted", or "edited" where a person's correction was kept.
     pixels: int
     shadow_pixels_before: int
     added_pixels: int
@@ -40,7 +39,7 @@ class Change(NamedTuple):
         return {"name": self.name, "changed_percent": round(self.changed_percent, 4), **columns}
 
 
-def write_preview(out: Path, number: int, placed: Placed, before: Mask, after: Mask) -> None:
+def write_preview(path: Path, placed: Placed, before: Mask, after: Mask) -> None:
     """The photo twice: with the given mask's outline, then with the recovered one's and the changes."""
     shape = fit_within(before.shape, _PREVIEW_SIDE)
     photo, before, after = placed.upright(shape), resize(before, shape), resize(after, shape)
@@ -55,7 +54,7 @@ def write_preview(out: Path, number: int, placed: Placed, before: Mask, after: M
         (right, outline, _outline(after)),
     ):
         cv2.copyTo(paint, area.view(np.uint8), panel)
-    write_jpeg(out / "previews" / f"{number}.jpg", cv2.hconcat([left, right]))
+    write_jpeg(path, cv2.hconcat([left, right]))
 
 
 def _tint(photo: Photo, colour: tuple[int, int, int]) -> Photo:
@@ -66,11 +65,8 @@ def _outline(mask: Mask) -> Mask:
     return mask > cv2.erode(mask.view(np.uint8), None)  # type: ignore[call-overload]
 
 
-def write_report(out: Path, ranked: Sequence[Change], summary: Mapping[str, Any]) -> None:
-    for path in set((out / "previews").glob("[0-9]*.jpg")) - {out / "previews" / f"{c.number}.jpg" for c in ranked}:
-        path.unlink()
+def render_report(ranked: Sequence[Change], summary: Mapping[str, Any]) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    page = templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         changes=ranked, summary=summary, colours=_COLOURS, list_header=LIST_HEADER
     )
-    write_text(out / "report.html", page)

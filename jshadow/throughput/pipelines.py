@@ -10,11 +10,11 @@ from pathlib import Path
 
 from safetensors.numpy import save_file
 
-from jshadow.data.datasets import check_examples, open_dataset
+from jshadow.data.datasets import open_dataset
 from jshadow.data.sample import write_sample
 from jshadow.models.dinov2 import weight_shapes
 from jshadow.models.pretrained import WEIGHTS_FILE, random_weights
-from jshadow.parallel import Item
+from jshadow.parallel import Item, on_threads
 from jshadow.recovery.pipeline import recover_dataset
 from jshadow.recovery.settings import DEFAULTS
 from jshadow.throughput.measure import Measurement, peak_bytes
@@ -45,8 +45,7 @@ def recovery(preset: Preset, scratch: Path) -> Iterator[Measurement]:
         cold, warm = _Stopwatch(), _Stopwatch()
         for watch in (cold, warm):
             for _ in watch([None], _WHOLE):
-                examples = open_dataset(scratch, masks=scratch / "lazy_masks")
-                check_examples(examples, watch)
+                examples = open_dataset(scratch, masks=scratch / "lazy_masks", spread=on_threads(watch))
                 summary = recover_dataset(examples, scratch / "out", settings, track=watch)
             shutil.rmtree(scratch / "out")
         for stage, seconds in warm.seconds.items():

@@ -1,15 +1,20 @@
 """The latest training state of one stage, kept with Orbax. It restores onto any number of devices."""
 
 import shutil
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 
 from jshadow.errors import UserError
 
 State = TypeVar("State")
+
+_CHECKSUM = "crc32"  # TensorStore checks its index, but not the arrays.
 
 
 class Checkpoints:
@@ -33,7 +38,7 @@ class Checkpoints:
         if shutil.disk_usage(self.folder).free < needed:  # Orbax would log a traceback for each array.
             raise failure
         try:
-            self._manager.save(step, args=ocp.args.PyTreeSave(leaves))
+            self._manager.save(step, args=ocp.args.PyTreeSave(leaves), custom_metadata={_CHECKSUM: _checksum(leaves)})
         except (OSError, ValueError) as error:
             raise failure from error
 
@@ -46,8 +51,35 @@ class Checkpoints:
         placement = ocp.checkpoint_utils.construct_restore_args(leaves)
         try:
             restored = self._manager.restore(step, args=ocp.args.PyTreeRestore(leaves, placement))
+            stored = (self._manager.metadata(step).custom_metadata or {}).get(_CHECKSUM)
+            is_whole = (
+                all(np.isfinite(_on_host(leaf)).all() for leaf in restored)
+                if stored is None
+                else stored == _checksum(restored)
+            )
+            if not is_whole:
+                raise ValueError("its arrays have changed")
         except Exception as error:  # Orbax and TensorStore report damage with many types, `Exception` too.
             raise UserError(
                 f"{self.folder / str(step)}: the checkpoint is damaged. Delete it to start this stage again."
             ) from error
         return step, jax.tree.unflatten(structure, restored)
+
+    def delete(self) -> None:
+        """The checkpoints, and their folders unless a person has put something there."""
+        for step in list(self._manager.all_steps()):
+            self._manager.delete(step)
+        with suppress(OSError):
+            self.folder.rmdir()
+            self.folder.parent.rmdir()
+
+
+def _on_host(leaf: jax.Array) -> np.ndarray:
+    return np.asarray(leaf.addressable_data(0))  # The state is replicated.
+
+
+def _checksum(leaves: list[jax.Array]) -> int:
+    checksum = 0
+    for leaf in leaves:
+        checksum = zlib.crc32(_on_host(leaf).ravel().view(np.uint8).data, checksum)
+    return checksum

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from jshadow.data.outputs import atomic_path, write_text
+from jshadow.data.output_folder import OutputFolder
+from jshadow.data.outputs import write_text
 from jshadow.errors import UserError
 from jshadow.training.loop import Row
 
@@ -20,18 +21,19 @@ def read_history(folder: Path) -> list[Row]:
         raise UserError(f"{path}: damaged. Delete it to go on without the earlier rows.") from error
 
 
-def write_history(folder: Path, rows: list[Row]) -> None:
-    write_text(folder / METRICS, "".join(json.dumps(row) + "\n" for row in rows))
+def write_history(outputs: OutputFolder, rows: list[Row]) -> None:
+    with outputs.writing(outputs.folder / METRICS) as partial:
+        write_text(partial, "".join(json.dumps(row) + "\n" for row in rows))
 
 
-def record(folder: Path, stage: str, row: Row) -> None:
+def record(outputs: OutputFolder, stage: str, row: Row) -> None:
     """Add a row, in place of any that a killed run logged after its last checkpoint."""
-    rows = [old for old in read_history(folder) if old["stage"] != stage or old["step"] < row["step"]]
-    write_history(folder, [*rows, {"stage": stage, **row}])
+    rows = [old for old in read_history(outputs.folder) if old["stage"] != stage or old["step"] < row["step"]]
+    write_history(outputs, [*rows, {"stage": stage, **row}])
 
 
-def draw_curves(folder: Path) -> None:
-    rows = read_history(folder)
+def draw_curves(outputs: OutputFolder) -> None:
+    rows = read_history(outputs.folder)
     stages = list(dict.fromkeys(row["stage"] for row in rows))
     figure = Figure(figsize=(10, 3.5 * len(stages)))
     for stage, (losses, errors) in zip(stages, figure.subplots(len(stages), 2, squeeze=False), strict=True):
@@ -46,10 +48,10 @@ def draw_curves(folder: Path) -> None:
         errors.set(title=stage, xlabel="step", ylabel="validation BER (%)", ylim=0)
         losses.legend()
     figure.subplots_adjust(0.08, 0.14 / len(stages), 0.98, 1 - 0.1 / len(stages), 0.22, 0.4)
-    with atomic_path(folder / CURVES) as partial:
+    with outputs.writing(outputs.folder / CURVES) as partial:
         figure.savefig(partial)
 
 
-def remove(folder: Path) -> None:
+def remove(outputs: OutputFolder) -> None:
     for name in (METRICS, CURVES):
-        (folder / name).unlink(missing_ok=True)
+        outputs.remove(outputs.folder / name)

@@ -39,6 +39,7 @@ class Task:
     shadow_weight: float = 1.0
     validation_sampler: Sampler | None = None
     validation_steps: int = 1
+    has_unlabelled: bool = False
 
 
 class State(NamedTuple):
@@ -46,15 +47,32 @@ class State(NamedTuple):
     optimiser: optax.OptState
 
 
-def pixel_loss(logits: Float[Array, "batch rows columns"], crops: Crops, shadow_weight: float) -> Array:
-    """The mean negative log-likelihood of the pixels, with the mask averaged down to the logits' size."""
-    truth = blocks(crops[..., -1:] / 255, crops.shape[1] // logits.shape[1]).mean(axis=(2, 4, 5))
-    return jnp.mean(shadow_weight * truth * nnx.softplus(-logits) + (1 - truth) * nnx.softplus(logits))
+class Truth(NamedTuple):
+    """The share of each pixel that is labelled as shadow, and as lit. What is left is unlabelled."""
+
+    shadow: Float[Array, "batch side side"]
+    lit: Float[Array, "batch side side"]
 
 
-def network_loss(network: Any, crops: Crops, shadow_weight: float = 1.0, key: Array | None = None) -> Array:
-    guesses = network.logits(crops[..., :-1], key)
-    return jnp.stack([pixel_loss(logits, crops, shadow_weight) for logits in guesses]).mean()
+def split_crops(crops: Crops, has_unlabelled: bool) -> tuple[Crops, Truth]:
+    """The network's input, and the labels."""
+    shadow = crops[..., -1] / 255
+    if has_unlabelled:
+        return crops[..., :-2], Truth(shadow, jnp.maximum(1 - shadow - crops[..., -2] / 255, 0))
+    return crops[..., :-1], Truth(shadow, 1 - shadow)
+
+
+def pixel_loss(logits: Float[Array, "batch rows columns"], truth: Truth, shadow_weight: float) -> Array:
+    """The mean negative log-likelihood of the pixels, with the labels averaged down to the logits' size."""
+    shadow, lit = (blocks(plane[..., None], plane.shape[1] // logits.shape[1]).mean(axis=(2, 4, 5)) for plane in truth)
+    return jnp.mean(shadow_weight * shadow * nnx.softplus(-logits) + lit * nnx.softplus(logits))
+
+
+def network_loss(
+    network: Any, crops: Crops, shadow_weight: float = 1.0, key: Array | None = None, has_unlabelled: bool = False
+) -> Array:
+    inputs, truth = split_crops(crops, has_unlabelled)
+    return jnp.stack([pixel_loss(logits, truth, shadow_weight) for logits in network.logits(inputs, key)]).mean()
 
 
 class Trainer:
@@ -110,17 +128,19 @@ class Trainer:
     def _step(self, state: State, frozen: nnx.State, crops: Crops, step: Array) -> tuple[State, Array]:
         def loss(parameters: nnx.State) -> Array:
             key = jax.random.fold_in(jax.random.key(self.seed), step)
-            return network_loss(nnx.merge(self.graph, parameters, frozen), crops, self.task.shadow_weight, key)
+            network = nnx.merge(self.graph, parameters, frozen)
+            return network_loss(network, crops, self.task.shadow_weight, key, self.task.has_unlabelled)
 
         value, gradient = jax.value_and_grad(loss)(state.parameters)
         updates, optimiser = self.optimiser.update(gradient, state.optimiser, state.parameters)
         return State(optax.apply_updates(state.parameters, updates), optimiser), value
 
     def _loss_and_counts(self, parameters: nnx.State, frozen: nnx.State, crops: Crops) -> tuple[Array, Array]:
-        logits = nnx.merge(self.graph, parameters, frozen).logits(crops[..., :-1])[0]
-        truth, found = crops[..., -1] > 127, logits > 0
-        counts = jnp.stack([truth, truth & ~found, ~truth, ~truth & found]).sum(axis=(1, 2, 3))
-        return pixel_loss(logits, crops, self.task.shadow_weight), counts
+        inputs, truth = split_crops(crops, self.task.has_unlabelled)
+        logits = nnx.merge(self.graph, parameters, frozen).logits(inputs)[0]
+        shadow, lit, found = truth.shadow > 0.5, truth.lit > 0.5, logits > 0
+        counts = jnp.stack([shadow, shadow & ~found, lit, lit & found]).sum(axis=(1, 2, 3))
+        return pixel_loss(logits, truth, self.task.shadow_weight), counts
 
 
 def fit(

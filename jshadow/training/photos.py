@@ -20,6 +20,7 @@ class Photos(NamedTuple):
     labelled: list[Labelled]
     fingerprints: list[str]
     digest: str  # changes with any pixel of any photo or mask
+    has_unlabelled: bool
 
 
 def load_photos(examples: Sequence[Example], size: int, track: Tracker = untracked) -> Photos:
@@ -29,16 +30,21 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
             f"{MAX_PIXELS // 10**9} gigapixels held in memory. Lower --size, or use fewer photos."
         )
 
+    has_unlabelled = any(example.convention.has_ignored for example in examples)
+
     def load(example: Example) -> tuple[Labelled, str]:
-        photo, mask = example.read()
+        photo, mask, ignored, _ = example.read_all()
         shape = fit_within(photo.shape, size)
-        return np.dstack([resize(photo, shape), resize(mask * np.uint8(255), shape)]), fingerprint(photo)
+        labels = (resize(plane * np.uint8(255), shape) for plane in ([ignored, mask] if has_unlabelled else [mask]))
+        return np.dstack([resize(photo, shape), *labels]), fingerprint(photo)
 
     loaded = list(track(thread_map(load, examples), "Loading photos", len(examples)))
     digest = hashlib.sha256()
     for labelled, _ in loaded:
         digest.update(labelled.data)
-    return Photos([labelled for labelled, _ in loaded], [mark for _, mark in loaded], digest.hexdigest())
+    return Photos(
+        [labelled for labelled, _ in loaded], [mark for _, mark in loaded], digest.hexdigest(), has_unlabelled
+    )
 
 
 def hold_out(fingerprints: Sequence[str], share: float, seed: int) -> list[bool]:

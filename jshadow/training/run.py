@@ -13,9 +13,13 @@ import numpy as np
 
 from jshadow import hosts
 from jshadow.data.datasets import Example
-from jshadow.data.outputs import atomic_path, lock_folder, refuse_overwriting, write_json
+from jshadow.data.output_folder import OutputFolder
+from jshadow.data.outputs import atomic_path, refuse_overwriting, write_json
+from jshadow.data.tensors import read_tensors
 from jshadow.detection.predictors import load_fcn
 from jshadow.errors import UserError
+from jshadow.models import dinov2
+from jshadow.models.pretrained import weights_digest
 from jshadow.models.saved import CONFIG, FINGERPRINTS, FORMAT, SavedModel
 from jshadow.parallel import Tracker, untracked
 from jshadow.training import history
@@ -25,6 +29,8 @@ from jshadow.training.photos import hold_out, load_photos
 from jshadow.training.recipes import Settings
 from jshadow.training.sampling import Labelled
 from jshadow.training.tasks import build_task
+
+_RUN_FILES = (CONFIG, FINGERPRINTS, history.METRICS, history.CURVES)
 
 
 def train(
@@ -41,10 +47,14 @@ def train(
             raise UserError(f"--batch {schedule.batch} does not divide among {jax.device_count()} devices.")
     refuse_overwriting([out], [path for example in examples for path in (example.photo, example.mask)])
     _refuse_other_contents(out)
+    outputs = OutputFolder(out, "train")
+    outputs.check({out / name: None for name in _RUN_FILES}, inputs=[], keep_edits=False)
     photos = load_photos(examples, settings.size, track)
     held = hold_out(photos.fingerprints, settings.validation, settings.seed)
     config = {"format": FORMAT, **asdict(settings), "photos": len(examples), "data_sha256": photos.digest}
     config["validation_photos"] = [example.name for example, is_held in zip(examples, held, strict=True) if is_held]
+    if settings.model == "semantic":  # Its weights are stored without the backbone's, and mean nothing with another.
+        config["backbone_sha256"] = weights_digest(dinov2.REPOSITORY, backbone)
     source = _open_prior(prior, config) if prior else None
     if source:
         config["schedules"]["fcn"] = source.config["schedules"]["fcn"]
@@ -53,14 +63,14 @@ def train(
 
     def log(stage: str, row: Row) -> None:
         if is_leader:
-            history.record(out, stage, row)
+            history.record(outputs, stage, row)
             if "validation_loss" in row or row["step"] == settings.schedules[stage].steps:
-                history.draw_curves(out)
+                history.draw_curves(outputs)
 
     hosts.wait_for_all()
-    with lock_folder(out) if is_leader else nullcontext():
+    with outputs.locked() if is_leader else nullcontext():
         if is_leader:
-            _begin(run, photos.fingerprints, source)
+            _begin(run, outputs, photos.fingerprints, source)
         hosts.wait_for_all()
         for stage, schedule in settings.schedules.items():
             if run.weights_path(stage).exists():
@@ -70,13 +80,13 @@ def train(
                 labelled = _with_prior(labelled, run, track)
             training = [photo for photo, is_held in zip(labelled, held, strict=True) if not is_held]
             validation = [photo for photo, is_held in zip(labelled, held, strict=True) if is_held]
-            task = build_task(stage, settings, training, validation, backbone)
+            task = build_task(stage, settings, training, validation, backbone, photos.has_unlabelled)
             checkpoints = Checkpoints(out / "checkpoints" / stage)
             fit(task, schedule, settings.seed, checkpoints, partial(log, stage), track)
             if is_leader:
                 run.save(stage, task.network)
-                shutil.rmtree(out / "checkpoints")
             hosts.wait_for_all()
+            checkpoints.delete()
     return run
 
 
@@ -90,9 +100,12 @@ def _refuse_other_contents(out: Path) -> None:
 
 def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     names = {"schedules": "steps, batch or learning rate", "data_sha256": "photos or masks"}
+    names["backbone_sha256"] = "backbone"
     names["schedules"] += "; without --recipe, they follow the device"
     names["precision"] = f"--precision {second.get('precision')}"  # Its default differs between machines.
-    return [names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key)]
+    return [
+        names.get(key, key) for key in first if key != "validation_photos" and first[key] != second.get(key, first[key])
+    ]
 
 
 def _open_prior(folder: Path, config: dict[str, Any]) -> SavedModel:
@@ -105,7 +118,7 @@ def _open_prior(folder: Path, config: dict[str, Any]) -> SavedModel:
     return source
 
 
-def _begin(run: SavedModel, fingerprints: list[str], prior: SavedModel | None) -> None:
+def _begin(run: SavedModel, outputs: OutputFolder, fingerprints: list[str], prior: SavedModel | None) -> None:
     """Start the folder, or check that it holds this very run."""
     out = run.folder
     has_progress = any(out.glob("*.safetensors")) or any(out.glob("checkpoints/*/*"))
@@ -115,19 +128,21 @@ def _begin(run: SavedModel, fingerprints: list[str], prior: SavedModel | None) -
             "Repeat its command to resume it, or choose another --out."
         )
     if not has_progress:
-        history.remove(out)
-    write_json(out / CONFIG, run.config)
-    write_json(out / FINGERPRINTS, fingerprints)
+        history.remove(outputs)
+    for name, content in ((CONFIG, run.config), (FINGERPRINTS, fingerprints)):
+        with outputs.writing(out / name) as partial_file:
+            write_json(partial_file, content)
     if prior and not run.weights_path("fcn").exists():
-        history.write_history(out, [row for row in history.read_history(prior.folder) if row["stage"] == "fcn"])
+        history.write_history(outputs, [row for row in history.read_history(prior.folder) if row["stage"] == "fcn"])
+        read_tensors(prior.weights_path("fcn"))  # Damage must not be copied.
         with atomic_path(run.weights_path("fcn")) as copy:
             shutil.copyfile(prior.weights_path("fcn"), copy)
 
 
 def _with_prior(photos: Sequence[Labelled], run: SavedModel, track: Tracker) -> list[Labelled]:
-    """Put the FCN's shadow probability between each photo's colours and its mask."""
+    """Put the FCN's shadow probability between each photo's colours and its labels."""
     predictor = load_fcn(run)
     return [
-        np.dstack([predictor.with_prior(photo[..., :3]), photo[..., 3]])
+        np.dstack([predictor.with_prior(photo[..., :3]), photo[..., 3:]])
         for photo in track(photos, "Predicting the prior")
     ]

@@ -1,6 +1,7 @@
 """Training examples, drawn on the fly as in sections 5 and 7 of the paper.
 
-Photos and crops alike are `Labelled` arrays: the network's input channels, and then the mask.
+Photos and crops alike are `Labelled` arrays: the network's input channels, and then the mask. If some pixels of the
+set are unlabelled, a channel before the mask marks them.
 """
 
 from collections.abc import Callable, Sequence

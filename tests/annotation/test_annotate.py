@@ -55,7 +55,60 @@ def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
 
     assert "could overwrite" in run_cli(*command, tmp_path / "strokes").stderr
     Image.fromarray(UNSTROKED).save(masks[0])
-    assert "black.png: exists, and was edited" in run_cli(*command, tmp_path / "out").stderr
+    outcome = run_cli(*command, tmp_path / "out")
+    assert outcome.status == 0 and "Kept 1 edited" in outcome.stderr and "Passed over 1 photo(s)" in outcome.stderr
+    np.testing.assert_array_equal(read_mask(masks[0]), UNSTROKED)
+
+
+@pytest.fixture
+def annotate(run_cli, tmp_path, monkeypatch):
+    """The command on one photo, with the white strokes themselves for a mask."""
+    monkeypatch.setattr("jshadow.annotation.folder.grow_strokes", lambda photo, shadow, other: shadow)
+    photo = np.random.default_rng(0).normal([170, 160, 130], 3, (150, 200, 3)) * np.where(STROKED, 0.4, 1)[..., None]
+
+    def run(sheet, *options, turns=0):
+        for folder in ("images", "strokes"):
+            (tmp_path / folder).mkdir(exist_ok=True)
+        (exif := Image.Exif())[0x0112] = [1, 6, 3, 8][turns]
+        Image.fromarray(np.rot90(photo.astype(np.uint8), turns)).save(tmp_path / "images/a.png", exif=exif)
+        Image.fromarray(sheet.astype(np.uint8)).save(tmp_path / "strokes/a.png")
+        folders = ("--images", tmp_path / "images", "--strokes", tmp_path / "strokes", "--out", tmp_path / "out")
+        outcome = run_cli("annotate", *folders, *options)
+        return outcome.stderr if outcome.status else read_mask(tmp_path / "out/a.png")
+
+    run.photo = photo
+    return run
+
+
+def painted(background, shadow, other):
+    return np.select([WHITE[..., None], RED[..., None]], [shadow, other], background)
+
+
+@pytest.mark.parametrize(
+    ("shadow", "other"),
+    [
+        ((255, 255, 207), (219, 0, 0)),
+        ((128, 128, 128), (128, 0, 0)),
+        ((255, 255, 255, 90), (255, 0, 0, 90)),
+        ((255, 255, 255, 70), (255, 0, 0, 255)),
+    ],
+)
+def test_cream_dark_and_translucent_strokes(annotate, shadow, other):
+    np.testing.assert_array_equal(annotate(painted(0, shadow, other)), WHITE)
+
+
+def test_other_paints_are_listed_and_can_be_named(annotate):
+    sheet = painted(0, (0, 255, 0), (0, 0, 255))
+    assert "#0000ff, #00ff00" in annotate(sheet)
+    np.testing.assert_array_equal(annotate(sheet, "--shadow-value", "#00ff00"), WHITE)
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+@pytest.mark.parametrize("is_over_photo", [False, True])
+def test_strokes_on_a_rotated_photo_drawn_either_way(annotate, turns, is_over_photo):
+    sheet = painted(annotate.photo if is_over_photo else 0, (255, 255, 255), (255, 0, 0))
+    for drawn in (sheet, np.rot90(sheet, turns)):
+        np.testing.assert_array_equal(annotate(drawn, turns=turns), WHITE)
 
 
 def test_every_kernel_lowers_for_cuda(cuda_programs):

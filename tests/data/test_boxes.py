@@ -1,9 +1,13 @@
 import json
+from contextlib import nullcontext
 
+import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from jshadow.data.boxes import read_boxes, read_coco_ids
 from jshadow.errors import UserError
+from jshadow.objects import Footage
 
 NAMES = ["a.jpg", "b.png", "c.jpg"]
 EXPECTED = [[[10, 20, 40, 60]], [], [[0, 0, 5, 6]]]
@@ -51,8 +55,10 @@ def read(folder, files, names=NAMES, **options):
         {"gt.txt": "10,20,30,40\n0,0,0,0\n0,0,5,6"},
         {"gt.txt": "10\t20\t30\t40\nNaN\tNaN\tNaN\tNaN\n0\t0\t5\t6\n\n\n"},
         {"gt.txt": "\n10 20  30 40\n\n0\n\n 0 0 5 6 \n"},
+        {"gt.txt": "10,20,30,40\n0,0,0,0\n0,0,5,6\n,,,\n,,,\n"},
         {"gt.txt": "10, 20, 30, 40\n\n0, 0, 5, 6\n"},
         {"groundtruth.txt": "10,50,20,20,40,30,30,60\nnan,nan,nan,nan\n0,0,5,0,5,6,0,6\n", "notes.txt": "?"},
+        {"groundtruth_rect.txt": "10,20,30,40\n0,0,0,0\n0,0,5,6", "notes.txt": "?"},
     ],
 )
 def test_every_format_gives_the_same_boxes(tmp_path, files, windows):
@@ -111,6 +117,34 @@ def test_only_selected_frames_need_boxes_and_numbers_pair_without_their_zeros(tm
 def test_two_frames_never_share_one_entry(tmp_path):
     with pytest.raises(UserError, match="one stem"):
         read(tmp_path, {"coco.json": coco()}, ["day/a.jpg", "night/a.jpg"])
+
+
+def test_a_box_without_height_is_passed_over_and_counted(tmp_path, caplog):
+    assert [len(frame.boxes) for frame in read(tmp_path, {"coco.json": coco(bbox=[3, 4, 5, 0])})] == [0, 0, 1]
+    assert "passed over 1 box(es)" in caplog.text
+
+
+def test_another_days_frame_is_no_match(tmp_path):
+    with pytest.raises(UserError, match="has no entry"):
+        read(tmp_path, {"coco.json": coco()}, ["y/c.jpg"])
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_boxes_turn_with_their_photo(tmp_path, orientation):
+    stored = np.zeros((70, 80), np.uint8)
+    stored[20:60, 10:40] = 255
+    (exif := Image.Exif())[0x0112] = orientation
+    Image.fromarray(stored).save(photo := tmp_path / "a.png", exif=exif)
+    expected = [list(ImageOps.exif_transpose(Image.open(photo)).getbbox())]
+    size = "<annotation><size><width>80</width><height>70</height></size>"
+    (boxes := tmp_path / "a.xml").write_text(pascal_xml((11, 21, 40, 60)).replace("<annotation>", size))
+
+    def labelled(drawn_on=None):
+        return Footage(photo).labelled(boxes, None, drawn_on)[1][0].boxes.tolist()
+
+    assert labelled("stored") == expected and labelled("shown") == EXPECTED[0]
+    with nullcontext() if orientation >= 5 else pytest.raises(UserError, match="--boxes-on"):
+        assert labelled() == expected
 
 
 def test_coco_ids(tmp_path):

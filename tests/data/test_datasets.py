@@ -1,12 +1,13 @@
 import csv
 import json
 import unicodedata
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from jshadow.data.datasets import check_examples, open_dataset
+from jshadow.data.datasets import open_dataset
 from jshadow.data.images import resize, write_png
 from jshadow.data.masks import write_mask
 from jshadow.data.outputs import atomic_path, lock_folder
@@ -33,6 +34,27 @@ def test_layouts_pair_by_stem(tmp_path, photos, masks):
     assert {e.name: e.mask.relative_to(tmp_path / masks).as_posix()[:-4] for e in examples} == pairs
 
 
+def test_linked_folders_are_read_and_all_else_is_counted(tmp_path, caplog):
+    write(tmp_path, ["images/a.png", "elsewhere/b.png"], ["masks/a.png", "masks/day/b.png", "masks/spare.png"])
+    (tmp_path / "images/day").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/loop").symlink_to(tmp_path)
+    for stray in ("c.cr2", "d.cr2", ".e.png", ".DS_Store"):
+        (tmp_path / "images" / stray).write_text("stray")
+    assert [example.name for example in open_dataset(tmp_path)] == ["a", "day/b"]
+    assert "passed over 4 other file(s) (2 .cr2, 1 hidden, 1 link" in caplog.text
+    assert "Passed over 1 mask(s)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask", "is_pair"),
+    [("day1/1", "day2/1", False), ("day1/1", "1", True), ("day1/img/1", "day1/gt/1", True), ("a/x/1", "b/x/1", False)],
+)
+def test_a_stem_pairs_only_where_the_folders_agree(tmp_path, photo, mask, is_pair):
+    write(tmp_path, [f"images/{photo}.png"], [f"masks/{mask}.png"])
+    with nullcontext() if is_pair else pytest.raises(UserError, match="has no mask"):
+        assert len(open_dataset(tmp_path)) == 1
+
+
 def test_photos_and_masks_in_one_folder(tmp_path):
     write(tmp_path, ["a.png", "b.jpg"], ["a_mask.png", "b_mask.png"])
     examples = open_dataset(images=tmp_path, masks=tmp_path)
@@ -45,16 +67,16 @@ def test_all_bad_files_are_named_at_once(tmp_path):
     (tmp_path / "images/junk.png").write_text("not a picture")
     write_mask(tmp_path / "masks/tall.png", MASK.T)
     with pytest.raises(UserError) as raised:
-        check_examples(open_dataset(tmp_path))
+        open_dataset(tmp_path)
     for cause in ("lonely.png: has no mask", "twin.png: have the same stem", "junk.png: not a", "tall.png: is 48×64"):
         assert cause in str(raised.value)
 
 
-def test_resized_and_inverted_masks_are_pointed_out(tmp_path):
+def test_resized_and_inverted_masks_are_pointed_out(tmp_path, caplog):
     write(tmp_path, ["images/a.png"], [])
     write_mask(tmp_path / "masks/a.png", ~resize(MASK, (96, 128)))
     (example,) = open_dataset(tmp_path)
-    resized, inverted = check_examples([example]).notes
+    resized, inverted = caplog.messages
     assert "Resized 1" in resized
     assert "inverted" in inverted
     np.testing.assert_array_equal(example.read()[1], ~MASK)

@@ -1,14 +1,16 @@
 """Photos and masks as people save them."""
 
+import struct
+
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
-from jshadow.data import images
+from jshadow.data import decoding
 from jshadow.data.datasets import Example
-from jshadow.data.images import read_photo
-from jshadow.data.masks import read_mask, read_prediction
+from jshadow.data.images import read_photo, turn
 from jshadow.data.sample import generate_scene
 from jshadow.errors import UserError
 
@@ -31,10 +33,6 @@ def rgba(*planes):
     return np.dstack(np.broadcast_arrays(*planes)).astype(np.uint8)
 
 
-def soft(plane):
-    return np.asarray(Image.fromarray(plane).resize((512, 384), Image.BILINEAR).resize((128, 96), Image.BOX))
-
-
 @pytest.mark.parametrize(
     ("name", "image", "expected"),
     [
@@ -53,71 +51,67 @@ def test_photo_forms(tmp_path, name, image, expected):
     np.testing.assert_array_equal(read_photo(saved(image, tmp_path / name)), expected)
 
 
-MASK_FORMS = {
-    "ones.png": MASK.astype(np.uint8),
-    "ones_rgb.png": np.dstack([MASK] * 3).astype(np.uint8),
-    "white.png": WHITE,
-    "boolean.png": MASK,
-    "deep.png": MASK * np.uint16(65535),
-    "deep_ones.png": MASK * np.uint16(1),
-    "float.tif": MASK.astype(np.float32),
-    "palette.png": palette(MASK),
-    "red.png": rgba(MASK * 128, 0, 0),
-    "black_on_clear.png": rgba(0, 0, 0, WHITE),
-    "white_on_clear.png": rgba(WHITE, WHITE, WHITE, WHITE),
-    "opaque.png": rgba(WHITE, WHITE, WHITE, 255),
-    "lossy.jpg": WHITE,
-    "soft.png": soft(WHITE),
-}
-
-
-@pytest.mark.parametrize("read", [read_mask, read_prediction])
-@pytest.mark.parametrize("name", MASK_FORMS)
-def test_mask_forms(tmp_path, name, read):
-    assert np.mean(read(saved(MASK_FORMS[name], tmp_path / name)) != MASK) < 0.001
-
-
-@pytest.mark.parametrize("level", [1, 255, 65535])
-@pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_sixteen_bit_colour_masks(tmp_path, name, level):
-    cv2.imwrite(str(tmp_path / name), np.dstack([MASK * np.uint16(level)] * 3))
-    np.testing.assert_array_equal(read_mask(tmp_path / name), MASK)
-
-
-@pytest.mark.parametrize("image", [MASK * np.uint8(128), rgba(MASK * 128, 0, 0)])
-def test_lossy_dark_masks(tmp_path, image):
-    assert np.mean(read_mask(saved(image, tmp_path / "a.jpg", quality=90)) != MASK) < 0.01
-
-
-@pytest.mark.parametrize(("level", "expected"), [(0, False), (1, True), (255, True)])
-def test_empty_and_full_masks(tmp_path, level, expected):
-    assert (read_mask(saved(WHITE * 0 + level, tmp_path / "a.png")) == expected).all()
-
-
-CLASSES = np.where(np.arange(128) < 20, 2, MASK).astype(np.uint8)
+DEEP = PHOTO * np.uint16(257)
 
 
 @pytest.mark.parametrize(
-    ("image", "value", "other"),
+    ("samples", "options"),
     [
-        (CLASSES, "1", "2"),
-        (palette(CLASSES), "1", "2"),
-        (palette(CLASSES).convert("RGB"), "#800000", "#008000"),
-        (np.uint8([0, 255, 128])[CLASSES], "255", "128"),
-        (np.uint8([0, 1, 255])[CLASSES], "1", "255"),
-        (np.uint16([0, 1000, 1001])[CLASSES], "1000", "1001"),
+        (DEEP.transpose(2, 0, 1), {"photometric": "rgb", "planarconfig": "separate"}),
+        (PHOTO.transpose(2, 0, 1), {"photometric": "minisblack"}),  # A page for each band.
+        (np.dstack([DEEP, DEEP]), {"photometric": "minisblack", "planarconfig": "contig", "compression": "lzw"}),
+        (PHOTO / np.float32(255), {"photometric": "rgb", "tile": (32, 32)}),
+        (PHOTO.astype(np.float32), {"photometric": "rgb", "byteorder": ">"}),
+        (PHOTO, {"compression": "jpeg", "compressionargs": {"level": 100}, "subsampling": (1, 1)}),
+        (np.rot90(PHOTO), {"extratags": [(274, "H", 1, 6)]}),
     ],
 )
-def test_several_classes_need_a_value(tmp_path, image, value, other):
-    path = saved(image, tmp_path / "a.png")
-    with pytest.raises(UserError, match=rf"a\.png.*{other}.*--shadow-value"):
-        read_mask(path)
-    np.testing.assert_array_equal(read_mask(path, value), CLASSES == 1)
-    np.testing.assert_array_equal(read_mask(path, ignore_value=other), CLASSES == 1)
+def test_tiff_forms(tmp_path, samples, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", samples, **options)
+    assert np.abs(read_photo(path) - PHOTO.astype(int)).mean() < 1
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match=r"a\.tif: cannot be read"):
+        read_photo(path)
 
 
-def test_a_doubtful_probability_map_is_not_stretched(tmp_path):
-    assert not read_prediction(saved(MASK * np.uint8(90), tmp_path / "a.png")).any()
+@pytest.mark.parametrize("bits", [*range(8, 15), 16])
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_few_bits_in_sixteen(tmp_path, name, bits):
+    cv2.imwrite(str(tmp_path / name), np.round(PHOTO[..., ::-1] / 255 * (2**bits - 1)).astype(np.uint16))
+    np.testing.assert_array_equal(read_photo(tmp_path / name), PHOTO)
+
+
+def test_a_dark_sixteen_bit_photo_is_not_brightened():
+    np.testing.assert_array_equal(read_photo(PHOTO // 8 * np.uint16(257)), PHOTO // 8)
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.jp2", "a.avif"])
+def test_newer_formats(tmp_path, name):
+    assert np.abs(read_photo(saved(PHOTO, tmp_path / name, quality=95)) - PHOTO.astype(int)).mean() < 4
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_nothing_else(tmp_path, progressive):
+    whole = read_photo(path := saved(PHOTO, tmp_path / "a.jpg", progressive=progressive))
+    content = path.read_bytes()
+    for trailer in (b"", b"\0\0\0 ftypisom\xff\xff\xaa a video \xff\xd9 follows"):
+        path.write_bytes(content[:-2] + trailer)
+        np.testing.assert_array_equal(read_photo(path), whole)
+    for missing in (12, 300, len(content) // 2):
+        path.write_bytes(content[:-missing])
+        with pytest.raises(UserError, match="truncated"):
+            read_photo(path)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_beside_a_mistyped_tag(tmp_path, orientation):
+    entries = struct.pack("<HHII", 0x0112, 3, 1, orientation) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    (clean := Image.Exif())[0x0112] = orientation
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(saved(PHOTO, tmp_path / "clean.jpg", exif=clean))))
+    np.testing.assert_array_equal(read_photo(saved(PHOTO, tmp_path / "a.jpg", exif=exif)), expected)
+    plane = np.arange(12.0).reshape(3, 4)
+    np.testing.assert_array_equal(turn(plane, orientation), turn(plane.astype(np.uint8), orientation))
 
 
 @pytest.mark.parametrize(("orientation", "turns"), [(6, 1), (3, 2), (8, 3)])
@@ -137,6 +131,6 @@ def test_unreadable_and_oversized_files_are_named(tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:1500])
     with pytest.raises(UserError, match=r"cut\.jpg.*truncated"):
         read_photo(path)
-    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 1000)
     with pytest.raises(UserError, match=r"cut\.jpg.*limit"):
         read_photo(path)

@@ -4,7 +4,8 @@ import numpy as np
 from PIL import Image
 
 from jshadow.data.fingerprints import MAX_DISTANCE, fingerprint, matches
-from jshadow.data.images import find_images, read_photo
+from jshadow.data.images import read_photo
+from jshadow.data.listing import find_files
 from jshadow.data.sample import generate_scene
 
 
@@ -26,7 +27,7 @@ def test_generated_photos_are_recognised_after_resizing_and_saving():
 
 
 def test_real_photos_are_recognised_after_resizing_and_saving(shared):
-    check_copies_match_their_own_photo_alone([read_photo(p) for p in find_images(shared / "sbu/train/images")[::5]])
+    check_copies_match_their_own_photo_alone([read_photo(p) for p in find_files(shared / "sbu/train/images")[::5]])
 
 
 def test_a_copy_may_differ_in_the_stated_number_of_bits():

@@ -1,46 +1,107 @@
-import cv2
+import shutil
+from fractions import Fraction
+
+import av
 import numpy as np
 import pytest
 
-from jshadow.data.video import find_videos, frame_rate, is_video, read_frames, video_writer
+from jshadow.data.sample import write_video
+from jshadow.data.video import TimedFrame, is_video, read_frames, read_timed_frames, video_writer
 from jshadow.errors import UserError
 
 COLOURS = [(200, 30, 30), (30, 200, 30), (30, 30, 200)]
+STARTS = [Fraction(0), Fraction(1, 30), Fraction(1, 2)]
+NOISE = np.random.default_rng(0).integers(256, size=(20, 48, 64, 3), dtype=np.uint8)
 
 
-def test_frames_keep_their_order_colour_and_rate(tmp_path):
+def encode(path, codec, first=0, sound_seconds=0, rotation=0):
+    with av.open(path, "w", options={"movflags": "faststart"} if path.suffix in (".mov", ".mp4") else {}) as container:
+        stream = container.add_stream(codec, rate=10, width=64, height=48)
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        sound = container.add_stream("mp2", rate=48000, layout="mono") if sound_seconds else None
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for number, pixels in enumerate(NOISE, first):
+            (frame := av.VideoFrame.from_ndarray(pixels)).pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 48000 * sound_seconds), np.int16), "s16", "mono")
+            silence.sample_rate, silence.pts = 48000, 0
+            container.mux([*sound.encode(silence), *sound.encode()])
+    return path
+
+
+@pytest.fixture
+def uneven(tmp_path):
     path = tmp_path / "café: 100%.MP4"
-    with video_writer(path, 12) as write:
-        for colour in COLOURS:
-            write(np.full((47, 64, 3), colour, np.uint8))
+    with video_writer(path) as write:
+        for colour, start, end in zip(COLOURS, STARTS, [*STARTS[1:], 2], strict=True):
+            write(TimedFrame(np.full((47, 64, 3), colour, np.uint8), start, end - start))
         assert not path.exists()
-    frames = np.stack(list(read_frames(path)))
-    assert frames.shape == (3, 48, 64, 3)
-    np.testing.assert_allclose(frames.mean(axis=(1, 2)), COLOURS, atol=6)
-    assert frame_rate(path) == 12
-    (tmp_path / "._copy.mp4").touch()
-    assert find_videos(tmp_path) == [path]
-    assert not is_video(tmp_path / "photo.jpg")
+    return path
+
+
+def test_frames_keep_their_order_colour_and_timing(uneven):
+    frames = list(read_timed_frames(uneven))
+    assert {frame.pixels.shape for frame in frames} == {(48, 64, 3)}
+    np.testing.assert_allclose([frame.pixels.mean(axis=(0, 1)) for frame in frames], COLOURS, atol=4)
+    assert [frame.start for frame in frames] == STARTS and frames[-1].duration == Fraction(3, 2)
+    assert is_video(uneven) and not is_video(uneven.with_suffix(".jpg"))
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_browser_plays_it_for_as_long(uneven):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(uneven.as_uri())
+        page.wait_for_function("document.querySelector('video').readyState >= 2")
+        assert page.evaluate(
+            "(({duration, videoWidth}) => [duration, videoWidth])(document.querySelector('video'))"
+        ) == [2, 64]
 
 
 def test_an_interrupted_video_leaves_nothing(tmp_path):
-    with pytest.raises(KeyboardInterrupt), video_writer(tmp_path / "a.mp4", 12) as write:
-        write(np.zeros((48, 64, 3), np.uint8))
+    def interrupted():
+        yield NOISE[0]
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_video(tmp_path / "a.mp4", interrupted(), 12)
     assert not list(tmp_path.iterdir())
 
 
-def test_missing_false_and_truncated_videos_are_named(tmp_path):
-    path = tmp_path / "clip.avi"
-    with pytest.raises(UserError, match=r"clip\.avi: no such file"):
-        next(read_frames(path))
-    path.write_text("not a video")
-    with pytest.raises(UserError, match=r"clip\.avi: not a video"):
-        next(read_frames(path))
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 48))
-    for frame in np.random.default_rng(0).integers(256, size=(20, 48, 64, 3), dtype=np.uint8):
-        writer.write(frame)
-    writer.release()
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.avi", "mjpeg"), ("a.mov", "mjpeg"), ("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.wmv", "wmv2")],
+)
+@pytest.mark.parametrize("sound_seconds", [0, 4])
+def test_a_whole_video_is_read_and_half_of_one_is_named(tmp_path, name, codec, sound_seconds):
+    path = encode(tmp_path / name, codec, sound_seconds=sound_seconds)
+    assert len(list(read_frames(path))) == 20
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(UserError, match="cut short"):
         list(read_frames(path))
+
+
+def test_a_trimmed_video_gives_the_frames_that_a_player_shows(tmp_path):
+    assert len(list(read_frames(encode(tmp_path / "a.mp4", "libx264", first=-14)))) == 6
+
+
+@pytest.mark.parametrize("degrees", [90, 180, -90])
+def test_a_rotated_video_is_upright(tmp_path, degrees):
+    plain, turned = (next(read_frames(encode(tmp_path / "a.mov", "mjpeg", rotation=angle))) for angle in (0, degrees))
+    np.testing.assert_array_equal(turned, np.rot90(plain, degrees // 90))
+
+
+def test_missing_and_false_videos_are_named(tmp_path):
+    path = tmp_path / "clip.avi"
+    with pytest.raises(UserError, match=r"clip\.avi: no such file"):
+        next(read_frames(path))
+    encode(tmp_path / "a.avi", "mjpeg")
+    for text in ("not a video", "ffconcat version 1.0\nfile a.avi\n"):
+        path.write_text(text)
+        with pytest.raises(UserError, match=r"clip\.avi: not a video"):
+            next(read_frames(path))

@@ -10,8 +10,8 @@ from sklearn.metrics import balanced_accuracy_score
 from jshadow.data.fingerprints import fingerprint
 from jshadow.data.images import read_photo, resize, write_jpeg, write_png
 from jshadow.data.masks import read_mask
-from jshadow.data.sample import generate_scene, write_sample
-from jshadow.data.video import read_frames, video_writer
+from jshadow.data.sample import generate_scene, write_sample, write_video
+from jshadow.data.video import read_frames, read_timed_frames
 from jshadow.models.saved import SHIPPED
 
 
@@ -20,7 +20,11 @@ def pixels(path):
 
 
 def visible_files(folder):
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()}
+    return {
+        path.relative_to(folder).as_posix()
+        for path in folder.rglob("[!.]*")
+        if path.is_file() and ".jshadow" not in path.parts
+    }
 
 
 @pytest.fixture
@@ -64,15 +68,50 @@ def test_only_its_own_results_are_replaced(run_cli, photos, tmp_path):
     assert "exists already" in run_cli("detect", photos, "--out", drawn.parent).stderr
     assert pixels(drawn).shape == (2, 2)
     assert run_cli("detect", photos, "--out", drawn.parent, "--overwrite").status == 0
+    assert [pixels(path).shape for path in drawn.parent.glob(".jshadow/replaced/*/a.png")] == [(2, 2)]
     for _ in range(2):
         assert run_cli("detect", photos, "--out", photos / "masks").status == 0
         assert visible_files(photos / "masks") == {"a.png", "trip/b.v2.png"}
 
 
+def test_corrections_are_kept_and_another_folders_photo_is_refused(run_cli, photos, tmp_path):
+    out = tmp_path / "out"
+    assert run_cli("detect", photos, "--out", out, "--overlays").status == 0
+    shutil.copy(out / "trip/b.v2.png", out / "a.png")
+    corrected, overlay = (out / "a.png").read_bytes(), (out / "overlays/trip/b.v2.jpg").read_bytes()
+    write_jpeg(photos / "trip/b.v2.JPG", generate_scene(7)[0])
+    outcome = run_cli("detect", photos, "--out", out)
+    assert outcome.status == 0 and "Kept 1 edited" in outcome.stderr
+    assert (out / "a.png").read_bytes() == corrected != (out / "trip/b.v2.png").read_bytes()
+    assert (out / "overlays/trip/b.v2.jpg").read_bytes() != overlay  # It follows its mask.
+
+    assert run_cli("detect", photos.rename(tmp_path / "moved"), "--out", out).status == 0
+    write_jpeg(tmp_path / "other/trip/b.v2.JPG", generate_scene(8)[0])
+    outcome = run_cli("detect", tmp_path / "other", "--out", out)
+    assert outcome.status == 2 and f"was made from {tmp_path / 'moved/trip/b.v2.JPG'}" in outcome.stderr
+
+
+def test_a_faint_probability_map_is_no_mask(run_cli, detector, photos, tmp_path, monkeypatch):
+    faint = (np.indices((192, 256)).sum(axis=0) % 2 / 255).astype(np.float32)
+    monkeypatch.setattr(detector, "_predict", lambda photo: faint)
+    assert run_cli("detect", photos / "a.png", "--out", out := tmp_path / "out", "--probabilities").status == 0
+    assert set(np.unique(pixels(out / "probabilities/a.png"))) == {0, 1}
+    assert json.loads(run_cli("evaluate", "--masks", out, "--pred", out / "probabilities", "--json").stdout)["ber"] == 0
+
+
+def test_a_very_wide_overlay_shrinks_and_lack_of_memory_is_named(run_cli, detector, photos, tmp_path, monkeypatch):
+    def predict(photo):
+        return np.ones((1, 1), np.float32) if photo.shape[1] > 256 else np.empty(2**60, np.uint8)
+
+    write_png(photos / "wide.png", np.zeros((2, 66_000, 3), np.uint8))
+    monkeypatch.setattr(detector, "_predict", predict)
+    outcome = run_cli("detect", photos, "--out", out := tmp_path / "out", "--overlays")
+    assert outcome.status == 2 and "a.png: out of memory" in outcome.stderr
+    assert pixels(out / "wide.png").shape == (2, 66_000) and pixels(out / "overlays/wide.jpg").shape[1] == 65_500
+
+
 def test_a_video_gives_a_mask_a_frame_and_an_overlay_video(run_cli, detector, tmp_path):
-    with video_writer(video := tmp_path / "in/walk.mp4", 10) as write:
-        for seed in range(3):
-            write(generate_scene(seed)[0])
+    write_video(video := tmp_path / "in/walk.mp4", (generate_scene(seed)[0] for seed in range(3)), 10)
     out = tmp_path / "out"
     assert run_cli("detect", video.parent, "--out", out, "--overlays").status == 0
     frames = zip(read_frames(video), read_frames(out / "overlays/walk.mp4"), strict=True)
@@ -85,12 +124,10 @@ def test_a_video_gives_a_mask_a_frame_and_an_overlay_video(run_cli, detector, tm
 
 def test_a_video_keeps_apart_from_its_extracted_frames_and_shows_when_it_was_cut_off(run_cli, tmp_path, monkeypatch):
     def record(count):
-        with video_writer(tmp_path / "in/walk.mp4", 10) as write:
-            for seed in range(count):
-                write(generate_scene(seed)[0])
+        write_video(tmp_path / "in/walk.mp4", (generate_scene(seed)[0] for seed in range(count)), 10)
 
     def cut_off(path):
-        yield from islice(read_frames(path), 1)
+        yield from islice(read_timed_frames(path), 1)
         raise KeyboardInterrupt
 
     write_png(tmp_path / "in/walk/000001.png", generate_scene(5)[0])
@@ -99,7 +136,7 @@ def test_a_video_keeps_apart_from_its_extracted_frames_and_shows_when_it_was_cut
         record(count)
         assert run_cli(*command).status == 0
     assert visible_files(out) == {"walk/000001.png", "walk.mp4/000001.png"}
-    monkeypatch.setattr("jshadow.detection.files.read_frames", cut_off)
+    monkeypatch.setattr("jshadow.detection.files.read_timed_frames", cut_off)
     assert run_cli(*command).status == 130
     assert (out / "walk.mp4/UNFINISHED").exists()
 
@@ -135,8 +172,11 @@ def test_the_sheet_starts_with_the_worst_prediction(run_cli, tmp_path, monkeypat
     shutil.copytree(tmp_path / "masks", pred := tmp_path / "pred")
     write_png(pred / "scene007.png", 255 - pixels(pred / "scene007.png"))
     rows = []
-    monkeypatch.setattr("jshadow.detection.sheet.draw_sheet", lambda _, drawn: rows.extend(drawn))
+    monkeypatch.setattr("jshadow.detection.sheet.draw_sheet", lambda path, drawn: rows.extend(drawn) or path.touch())
     assert run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", tmp_path / "worst.png").status == 0
     title, _, truth, prediction = rows[0]
     assert len(rows) == 8 and title == "scene007: BER 100.0" and (truth != prediction).all()
-    assert "overwrite" in run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", pred / "scene001.png").stderr
+    assert (
+        "overwrite the input"
+        in run_cli("evaluate", tmp_path, "--pred", pred, "--overwrite", "--sheet", pred / "scene001.png").stderr
+    )

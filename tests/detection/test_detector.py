@@ -1,14 +1,24 @@
+import gc
+import shutil
+import sys
+
 import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
+from safetensors.numpy import save_file
 
 from jshadow.data.datasets import open_dataset
 from jshadow.data.fingerprints import fingerprint, matches
-from jshadow.data.images import find_images, read_photo, resize
+from jshadow.data.images import read_photo, resize
+from jshadow.data.listing import find_files
 from jshadow.data.sample import generate_scene
+from jshadow.detection import Detector
 from jshadow.detection.evaluation import score_detector
+from jshadow.devices import replicate
+from jshadow.errors import UserError
 from jshadow.metrics import count_pixels, pool
+from jshadow.models.dinov2 import load_dinov2
 from jshadow.models.saved import SHIPPED, SavedModel
 
 
@@ -65,5 +75,23 @@ def test_a_photo_one_pixel_high_keeps_its_size(detector):
 def test_real_photos_are_scored_and_training_photos_are_recognised(detector, shared):
     counts = score_detector(detector, open_dataset(shared / "sbu/test")[::8])
     assert len(counts) == 15 and pool(counts.values()).scores()["ber"] < 5
-    copies = [resize(read_photo(path), (200, 200)) for path in find_images(shared / "sbu/train/images")[::20]]
+    copies = [resize(read_photo(path), (200, 200)) for path in find_files(shared / "sbu/train/images")[::20]]
     assert matches([fingerprint(copy) for copy in copies], detector.model.fingerprints()).all()
+
+
+def test_a_network_is_ready_before_threads_share_it(pretrained):
+    """On Python 3.11, two threads that ask for one object's first `__dict__` can corrupt the heap."""
+    network = Detector()._predict.network
+    for shared in (network, replicate(network)):
+        assert dict in map(type, gc.get_referents(shared)) or sys.version_info >= (3, 12)
+
+
+def test_a_damaged_backbone_or_model_is_refused(pretrained, tmp_path):
+    name = "encoder.layer.3.mlp.fc1.weight"
+    save_file({**pretrained, name: np.roll(pretrained[name], 1)}, tmp_path / "model.safetensors")
+    with pytest.raises(UserError, match="damaged or altered copy"):
+        load_dinov2(tmp_path)
+    weights = shutil.copytree(SHIPPED, tmp_path / "model") / "semantic.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-40] + bytes(40))
+    with pytest.raises(UserError, match="checksum"):
+        Detector(weights.parent)

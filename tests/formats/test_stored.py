@@ -4,6 +4,7 @@ The networks hold short repeating patterns, so that the archive is small. The ob
 `tests/objects`.
 """
 
+import hashlib
 import json
 import shutil
 import zlib
@@ -17,10 +18,13 @@ from safetensors.numpy import save_file
 from jshadow.data.datasets import Example
 from jshadow.data.images import read_photo
 from jshadow.data.names import read_names
+from jshadow.data.output_folder import OutputFolder, State
+from jshadow.data.outputs import file_digest
 from jshadow.detection import Detector, predictors
 from jshadow.models import dinov2, fcn
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
+from jshadow.recovery.decisions import read_decisions
 from jshadow.recovery.pipeline import check_output
 from jshadow.training.checkpoints import Checkpoints
 from jshadow.training.history import read_history
@@ -65,10 +69,33 @@ def test_a_checkpoint_restores_every_array_to_its_place(stored):
     jax.tree.map(np.testing.assert_array_equal, state, patterned(fresh))
 
 
-def test_a_recovery_is_recognised_and_its_list_is_read(stored):
+def test_a_recovery_is_recognised_and_keeps_its_masks_and_decisions(stored):
     examples = [
         Example(name, stored / f"in/{name}.jpg", stored / f"in/{name}.png") for name in ("scene000", "scene001")
     ]
-    check_output(examples, stored / "recovered")
-    assert json.loads((stored / "recovered/summary.json").read_text())["images"] == 2
+    check_output(examples, outputs := OutputFolder(stored / "recovered", "recover"))
+    summary = json.loads((stored / "recovered/summary.json").read_text())
+    assert summary["images"] == 2
+    assert read_decisions(stored / "recovered") == ({*summary["trusted"]}, {*summary["rejected"]})
     assert read_names(stored / "rejected.txt", examples) == {"scene001"}
+
+    # That release named each mask that it wrote by its digest alone.
+    untouched, edited = sorted((stored / "recovered/masks").iterdir())
+    (ledger := stored / "recovered/.work/written").mkdir(parents=True)
+    (ledger / file_digest(untouched)).touch()
+    with outputs.locked():
+        pass
+    shutil.rmtree(ledger.parent)
+    outputs = OutputFolder(stored / "recovered", "recover")
+    assert (outputs.state(untouched), outputs.state(edited)) == (State.OWN, State.EDITED)
+
+
+def test_the_record_and_the_decisions_of_format_1(tmp_path):
+    (tmp_path / ".jshadow").mkdir()
+    (tmp_path / "a.png").write_bytes(b"mask")
+    entry = {"command": "recover", "digests": [hashlib.sha256(b"mask").hexdigest()], "serial": 0}
+    line = {"format": 1, "path": "a.png", "source": "../a.jpg", "source_digest": "0" * 64, **entry}
+    (tmp_path / ".jshadow/written-00000000.jsonl").write_text(json.dumps(line) + '\n{"format": 1, "pa')
+    (tmp_path / ".jshadow/decisions.json").write_text('{"format": 1, "trusted": ["a"], "rejected": ["b"]}')
+    assert OutputFolder(tmp_path, "recover").state(tmp_path / "a.png") is State.OWN
+    assert read_decisions(tmp_path) == ({"a"}, {"b"})

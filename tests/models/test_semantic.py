@@ -52,10 +52,10 @@ def test_a_backbone_loads_from_a_folder_and_wrong_ones_are_named(tmp_path):
 
 
 def test_an_absent_hub_points_to_the_option(monkeypatch):
-    def unreachable(*_):
+    def unreachable(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     with pytest.raises(UserError, match="--backbone"):
         dinov2.load_dinov2()

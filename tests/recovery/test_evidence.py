@@ -85,7 +85,7 @@ def test_a_proposal_counts_every_labelled_pixel_and_spares_ignored_ones():
     annotated = Annotated(np.zeros((7, 9, 3), np.uint8), mask, ignored, False)
     proposal = budgets.at_full_size(decision.Margins(0 * offsets, offsets), annotated)
     assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
-    before, after, held_back = budgets.spend(proposal, mask, 1, budgets.LEVELS)
+    before, after, held_back, _ = budgets.spend(proposal, mask, np.zeros_like(mask), 1, budgets.LEVELS)
     np.testing.assert_array_equal(before, mask)
     np.testing.assert_array_equal(after, mask | (offsets[0] > 0) & ~ignored)
     np.testing.assert_array_equal(held_back, mask & (offsets[1] > 0))

@@ -11,6 +11,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from jshadow import devices
+from jshadow.data import images
 from jshadow.data.images import write_png
 from jshadow.data.masks import write_mask
 from jshadow.data.scoring import score_folders
@@ -101,7 +102,7 @@ def test_other_weights_or_another_precision_are_not_served_from_the_cache(
 
 def test_a_photo_is_decoded_three_times(recover, sample, tmp_path, monkeypatch):
     opened = []
-    monkeypatch.setattr(Image, "open", lambda path, real=Image.open: opened.append(path) or real(path))
+    monkeypatch.setattr(images, "decode", lambda path, real=images.decode: opened.append(path) or real(path))
     outcome = recover(sample, tmp_path)
     assert outcome.status == 0 and f"Device: {describe_devices()}." in outcome.stderr
     assert set(Counter(opened).values()) == {3}
@@ -142,21 +143,31 @@ def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):
     name = max(lazy, key=lambda name: (free[name] != lazy[name]).sum())
     names.write_bytes(f"\ufeff{name}.png\r\n\r\n".encode())
 
-    write_png(out / "masks/scene003.png", edited := 255 - free["scene003"])
+    other = min(set(lazy) - {name})
+    write_png(out / f"masks/{other}.png", edited := 255 - free[other])
     with monkeypatch.context() as patch:
         patch.delattr(FolderStore, "save")  # Nothing may be solved again.
         assert recover(data, out, "--reject", names).status == 0
-    np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name]})
-    np.testing.assert_equal(pixels(out / "earlier-masks"), {"scene003": edited})
+    shutil.rmtree(out / ".work")
+    told = recover(data, out).stderr
+    assert "Kept 1 edited" in told and "Kept 1 mask(s) rejected" in told
+    np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name], other: edited})
+    assert json.loads((out / "summary.json").read_text())["edited"] == [other]
 
-    assert recover(data, out, "--trusted", names).status == 0
-    np.testing.assert_equal(pixels(out / "masks")[name], lazy[name])
+    (out / f"masks/{other}.png").unlink()
+    (nobody := tmp_path / "nobody.txt").touch()
+    assert "1 mask(s) are no longer rejected" in recover(data, out, "--reject", nobody).stderr
+    np.testing.assert_equal(pixels(out / "masks"), free)
+
+    for options in (["--trusted", names], []):
+        assert recover(data, out, *options).status == 0
+        np.testing.assert_equal(pixels(out / "masks")[name], lazy[name])
 
     missed = free[name] > lazy[name]
     write_png(data / f"lazy_masks/{name}.png", np.where(missed, 128, lazy[name]).astype(np.uint8))
-    assert recover(data, out, "--ignore-value", 128).status == 0
+    assert recover(data, out, "--ignore-value", 128, "--trusted", nobody).status == 0
     assert missed.any()
-    assert not pixels(out / "masks")[name][missed].any()
+    np.testing.assert_array_equal(pixels(out / "masks")[name] == 128, missed)
 
     names.write_text("nobody")
     assert "'nobody' is no photo" in recover(data, out, "--reject", names, "--ignore-value", 128).stderr
@@ -185,7 +196,7 @@ def test_one_photo_and_degenerate_photos(recover, sample, tmp_path):
     ("options", "cause"),
     [
         (["--out", "."], "could overwrite the input"),
-        (["--out", ".", "--masks", "lazy_masks"], "not from an earlier recovery"),
+        (["--out", ".", "--masks", "lazy_masks"], "did not write it"),
         (["--out", "images/out"], "lies in the input folder"),
         (["--out", "out", "--alpha", "nan"], "must lie in [0, 1]"),
         (["--out", "out", "--superpixels", "100000"], "--superpixels must lie"),

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
+from jshadow.data.images import write_png
 from jshadow.data.outputs import lock_folder
 from jshadow.data.sample import write_sample
 from jshadow.errors import UserError
@@ -30,11 +31,17 @@ def losses(run):
     return [row["loss"] for row in read_history(run)]
 
 
+def with_one_bit_flipped(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    return content
+
+
 def assert_same_update(run, reference):
     found, expected = (load_file(folder / "patch.safetensors") for folder in (run, reference))
     start = PatchCnn(3, "float32", np.random.default_rng(0))
     assert np.abs(expected["last.kernel"] - start.last.kernel[...]).mean() > 1e-3
-    for name in expected:
+    for name in expected.keys() - {"jshadow.sha256"}:
         assert np.abs(found[name] - expected[name]).mean() < 1e-5, name
     np.testing.assert_allclose(losses(run), losses(reference), rtol=1e-3)
 
@@ -134,10 +141,14 @@ def test_nothing_is_overwritten(patch_command, dataset, killed, unbroken, run_cl
         (tmp_path, [], "not a run"),
         (dataset, [], "overwrite the input"),
     ):
-        before = {path: path.read_bytes() for path in out.rglob("[!.]*") if path.is_file()}
+        before = {
+            path: path.read_bytes() for path in out.rglob("[!.]*") if path.is_file() and ".jshadow" not in path.parts
+        }
         outcome = run_cli(*patch_command, "--out", out, *extra)
         assert outcome.status == 2 and cause in outcome.stderr
-        assert before == {path: path.read_bytes() for path in out.rglob("[!.]*") if path.is_file()}
+        assert before == {
+            path: path.read_bytes() for path in out.rglob("[!.]*") if path.is_file() and ".jshadow" not in path.parts
+        }
     with lock_folder(killed):
         assert "another run" in run_cli(*patch_command, "--out", killed).stderr
 
@@ -145,11 +156,14 @@ def test_nothing_is_overwritten(patch_command, dataset, killed, unbroken, run_cl
 def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, killed, unbroken, run_cli, tmp_path):
     assert "has not finished" in run_cli("evaluate", dataset, "--model", killed).stderr
     shutil.copytree(killed, run := tmp_path / "run")
-    for path in filter(lambda path: path.is_file(), run.glob("checkpoints/**/d/*")):
-        path.write_bytes(b"damaged")
-    assert "checkpoint is damaged" in run_cli(*patch_command, "--out", run).stderr
+    arrays = max(run.glob("checkpoints/**/d/*"), key=lambda path: path.stat().st_size)
+    for content in (with_one_bit_flipped(arrays), b"damaged"):
+        arrays.write_bytes(content)
+        assert "checkpoint is damaged" in run_cli(*patch_command, "--out", run).stderr
+    (run / "patch.safetensors").write_bytes(with_one_bit_flipped(unbroken / "patch.safetensors"))
+    assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
     (run / "patch.safetensors").write_bytes((unbroken / "patch.safetensors").read_bytes()[:1000])
-    assert "patch.safetensors: cannot be read" in run_cli("evaluate", dataset, "--model", run).stderr
+    assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
     (run / "config.json").write_text('{"format": 2}')
     assert "has format 2" in run_cli("evaluate", dataset, "--model", run).stderr
 
@@ -180,3 +194,22 @@ def test_the_semantic_model_learns_generated_shadows(dataset, run_cli, tmp_path,
     scores = json.loads(run_cli("evaluate", unseen, "--model", run, "--backbone", tmp_path, "--json").stdout)
     assert scores["images"] == 4 and scores["ber"] < 10
     assert np.abs(load_file(run / "semantic.safetensors")["backbone.blocks.0.expand.adapter.up"]).max() > 0
+    save_file(random_weights(dinov2.weight_shapes(depth=1), seed=1), tmp_path / "model.safetensors")
+    assert "not the backbone that" in run_cli("evaluate", unseen, "--model", run, "--backbone", tmp_path).stderr
+
+
+def test_unlabelled_pixels_teach_nothing(dataset, patch_command, run_cli, tmp_path):
+    for path in (dataset / "masks").iterdir():
+        mask = np.array(Image.open(path))
+        write_png(tmp_path / "masks" / path.name, np.where(mask, mask, 128))  # Only shadow is labelled.
+    options = ("--masks", tmp_path / "masks", "--ignore-value", 128, "--shadow-value", 255, "--steps", 20)
+    assert run_cli(*patch_command, *options, "--out", tmp_path / "run").status == 0
+    scores = json.loads(run_cli("evaluate", dataset, "--model", tmp_path / "run", "--include-seen", "--json").stdout)
+    assert scores["non_shadow_error"] > 99
+
+
+def test_an_unfinished_run_without_a_record_resumes(patch_command, killed, run_cli, tmp_path):
+    shutil.copytree(killed, run := tmp_path / "run", ignore=shutil.ignore_patterns(".jshadow"))
+    (run / "checkpoints/notes.txt").write_text("mine")
+    assert run_cli(*patch_command, "--out", run).status == 0
+    assert [path.name for path in (run / "checkpoints").iterdir()] == ["notes.txt"]

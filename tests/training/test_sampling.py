@@ -78,3 +78,13 @@ def test_copies_of_a_photo_stay_on_one_side_of_the_split():
     held = hold_out(marks, 0.2, seed=0)
     assert held[:10] == held[10:] and 0 < sum(held) <= 8
     assert hold_out(marks[:1], 0.5, seed=0) == [False]
+
+
+def test_the_channel_of_unlabelled_pixels_moves_with_the_photo():
+    photo = np.zeros((96, 128, 5), np.uint8)
+    photo[:, :64, 0] = photo[:, :64, 3] = 255
+    for sampler in (sampling.patch_sampler([photo]), sampling.fcn_sampler([photo], 96)):
+        for crop in draws(sampler, 12):
+            assert np.abs(crop[..., 0].astype(int) - crop[..., 3]).max() <= 1 and not crop[..., 4].any()
+    crops = draws(augmentation.semantic_sampler([photo], 64), 100)
+    assert {crop.shape for crop in crops} == {(64, 64, 5)} and 0.3 < np.mean(crops, axis=(0, 1, 2))[3] / 255 < 0.6

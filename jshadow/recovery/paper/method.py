@@ -42,7 +42,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
         regions = restore(described.segments(index).regions, before.shape)
         flips, held_back = (by_region.take(regions) for by_region in outcomes[index])
         after = np.where((flips == 0) | ignored, before, flips > 0)
-        return Revision(before, after, held_back & ~ignored)
+        return Revision(before, after, held_back & ~ignored, ignored)
 
     details = [{name: getattr(solution, name).item() for name in _FIGURES} for solution in solutions]
     return Plan(revise, placed, clusters, details)

@@ -43,8 +43,8 @@ def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> 
     return max(1, int(np.argmax(at_or_above <= (1 - share_kept) * counts.sum())))
 
 
-def spend(proposal: Proposal, mask: Mask, lowest_added: int, lowest_removed: int) -> Revision:
+def spend(proposal: Proposal, mask: Mask, ignored: Mask, lowest_added: int, lowest_removed: int) -> Revision:
     """Make the flips that have at least these confidences."""
     levels = np.frombuffer(zlib.decompress(proposal.levels.data), np.uint8).reshape(mask.shape)
     flips = (mask & (levels >= lowest_removed)) | (~mask & (levels >= lowest_added))
-    return Revision(before=mask, after=mask ^ flips, held_back=(levels > 0) & ~flips)
+    return Revision(before=mask, after=mask ^ flips, held_back=(levels > 0) & ~flips, ignored=ignored)

@@ -87,10 +87,10 @@ def plan(driver: Driver, settings: Settings) -> Plan:
     lowest = budgets.lowest_affordable(unmarked, settings.beta), budgets.lowest_affordable(marked, settings.alpha)
 
     def revise(index: int) -> Revision:
-        mask, _ = described.given(index).unpack()
+        mask, ignored = described.given(index).unpack()
         if driver.photos.trusted[index]:
-            return Revision(before=mask, after=mask, held_back=np.zeros_like(mask))
-        return budgets.spend(proposals(index), mask, *lowest)
+            return Revision(before=mask, after=mask, held_back=np.zeros_like(mask), ignored=ignored)
+        return budgets.spend(proposals(index), mask, ignored, *lowest)
 
     scenes = members_of(consulted.scenes)
     return Plan(revise, described.placed, scenes, [{"scenes": 1}] * len(scenes))
@@ -99,11 +99,11 @@ def plan(driver: Driver, settings: Settings) -> Plan:
 def describe_photos(driver: Driver, settings: Settings) -> Described:
     canvas, precision = Canvas.for_superpixels(settings.superpixels), fastest_dtype()
     try:
-        weights = weights_path(dinov2.REPOSITORY, Path(settings.backbone) if settings.backbone else None)
-        backbone = devices.replicate(dinov2.load_dinov2(weights, precision, depth=max(describe.LAYERS)))
+        source = Path(settings.backbone) if settings.backbone else None
+        backbone = devices.replicate(dinov2.load_dinov2(source, precision, depth=max(describe.LAYERS)))
     except UserError as error:
         raise UserError(f"{error}\nThe method 'paper' needs no backbone.") from error
-    describer = digest(canvas, file_digest(weights), precision, devices.describe_kind())
+    describer = digest(canvas, file_digest(weights_path(dinov2.REPOSITORY, source)), precision, devices.describe_kind())
     placed, given = place_photos(driver, canvas)
 
     def views(index: int) -> Views:

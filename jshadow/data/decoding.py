@@ -1,0 +1,210 @@
+"""The one decoder of image files. It gives a file's samples as they are stored, for photos and masks alike."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import imagecodecs
+import numpy as np
+import pillow_heif
+import tifffile
+from jaxtyping import Shaped, UInt8
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from jshadow.errors import UserError, is_out_of_memory, note
+
+pillow_heif.register_heif_opener()
+
+MAX_PIXELS = 150_000_000
+MAX_SAMPLES = 8 * MAX_PIXELS  # Of all bands of a TIFF.
+PROBABILITY_TAG = "jshadow:probability"  # A PNG text key: the file's levels are 255ths, however small they all are.
+
+# Pillow's names. Its other plugins stay unused: one of them would run Ghostscript.
+_FORMATS = {
+    "JPEG": (".jfif", ".jpe", ".jpeg", ".jpg", ".mpo"),
+    "PNG": (".png",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "HEIF": (".heic", ".heif", ".hif"),
+    "AVIF": (".avif",),
+    "JPEG2000": (".j2k", ".jp2"),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "PPM": (".pbm", ".pgm", ".pnm", ".ppm"),
+    "TGA": (".tga",),
+}
+IMAGE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+_LOSSY = frozenset(["AVIF", "HEIF", "JPEG", "MPO"])
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# 8-bit grey or RGB, with at most a date and a resolution between the header and the pixels.
+_BARE_PNG = re.compile(
+    rb"\x89PNG.{8}IHDR(?P<width>.{4})(?P<height>.{4})\x08[\x00\x02].{11}(tIME.{15}|pHYs.{17})*IDAT", re.DOTALL
+)
+_JPEG_END = b"\xff\xd9"
+_NOT_JPEG = re.compile(rb"\xff+[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xff]")  # A marker that has no place among the scans.
+
+
+class Picture(NamedTuple):
+    samples: Shaped[np.ndarray, "height width *rgb"]  # Of any type and range. With a palette, its indices.
+    alpha: Shaped[np.ndarray, "height width"] | None = None
+    palette: UInt8[np.ndarray, "256 3"] | None = None
+    orientation: int = 1  # The EXIF tag, which is not applied yet.
+    bits: int | None = None  # Of a sample, where the file says that it has fewer than its type.
+    no_data: float | None = None
+    is_lossy: bool = False
+    is_probability: bool = False
+
+
+def decode(path: Path) -> Picture:
+    with _opened(path) as file:
+        start = file.peek()
+        if start.startswith(_TIFF_STARTS):
+            return _decode_tiff(file, path)
+        if (header := _BARE_PNG.match(start)) and b"eXIf" not in (content := file.read()):
+            # Most masks are such files. Without Pillow's parsing and copying, scoring a set takes a fifth less time.
+            _check_size(int.from_bytes(header["height"]), int.from_bytes(header["width"]))
+            return Picture(imagecodecs.png_decode(content))
+        return _decode_with_pillow(file, path)
+
+
+def read_header(path: Path) -> tuple[tuple[int, int], int]:
+    """The height and width as stored, and the EXIF orientation, without decoding."""
+    with _opened(path) as file:
+        if file.peek(4).startswith(_TIFF_STARTS):
+            page = tifffile.TiffFile(file).pages.first
+            return (page.imagelength, page.imagewidth), _valid_orientation(page.tags.valueof("Orientation"))
+        image = Image.open(file, formats=list(_FORMATS))
+        return (image.height, image.width), _orientation(image)
+
+
+def from_pillow(image: Image.Image) -> Picture:
+    image.load()
+    picture = Picture(np.empty(0), orientation=_orientation(image), is_lossy=image.format in _LOSSY)
+    if image.mode == "P":
+        entries = image.crop((0, 0, 256, 1))  # It keeps the palette and its transparency.
+        entries.putdata(range(256))
+        colours, indices = np.asarray(entries.convert("RGBA"))[0], np.asarray(image)
+        alpha = cv2.LUT(indices, colours[:, 3].copy()) if image.has_transparency_data else None
+        return picture._replace(samples=indices, alpha=alpha, palette=colours[:, :3])
+    if image.mode.startswith(("I", "F")) or (image.mode in ("L", "RGB") and not image.has_transparency_data):
+        return picture._replace(samples=np.asarray(image))
+    if image.has_transparency_data:
+        rgba = np.asarray(image.convert("RGBA"))
+        return picture._replace(samples=cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), alpha=cv2.extractChannel(rgba, 3))
+    return picture._replace(samples=np.asarray(image.convert("L" if image.mode == "1" else "RGB")))
+
+
+def _check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise Image.DecompressionBombError
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
+    if path.exists() and not path.is_file():  # Reading a pipe or a device might never end.
+        raise UserError(f"{path}: is not a plain file.")
+    try:
+        with path.open("rb") as file:
+            yield file
+    except Image.DecompressionBombError as error:
+        raise UserError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
+    except UnidentifiedImageError as error:
+        raise UserError(f"{path}: not a readable image. Save it as JPEG, PNG, TIFF, WebP or BMP.") from error
+    except Exception as error:  # Decoders meet damage with errors of every type.
+        cause = "out of memory" if is_out_of_memory(error) else getattr(error, "strerror", None) or error
+        raise UserError(f"{path}: cannot be read ({cause}).") from error
+
+
+def _decode_with_pillow(file: io.BufferedReader, path: Path) -> Picture:
+    image = Image.open(file, formats=list(_FORMATS))
+    _check_size(image.height, image.width)
+    if image.format != "MPO" and getattr(image, "is_animated", False):  # A camera's further frames are previews.
+        note(f"{path}: holds several pictures, of which the first is read.")
+    is_deep_colour = image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
+    pixels_start = file.tell()
+    try:
+        picture = from_pillow(image)
+    except OSError:
+        is_jpeg = image.format in ("JPEG", "MPO")
+        if not is_jpeg or (completed := _without_end_marker(path.read_bytes(), pixels_start)) is None:
+            raise
+        picture = completed
+    if is_deep_colour:  # Pillow keeps only the high byte, which is blank in masks and in photos of 8 to 14 bits.
+        samples = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        picture = picture._replace(samples=np.asarray(samples)[..., 2::-1])
+    is_lossy_webp = image.format == "WEBP" and b"VP8L" not in path.read_bytes()
+    return picture._replace(is_lossy=picture.is_lossy or is_lossy_webp, is_probability=PROBABILITY_TAG in image.info)
+
+
+def _without_end_marker(content: bytes, pixels_start: int) -> Picture | None:
+    """The JPEG, if its marker is all that it lacks: then it does not matter what is put before the marker."""
+    if trailer := _NOT_JPEG.search(content, pixels_start):  # Phones append a video or a depth map.
+        content = content[: trailer.start()]
+    first, second = (
+        from_pillow(Image.open(io.BytesIO(content + filler * 64 + _JPEG_END), formats=["JPEG"]))
+        for filler in (b"\x00", b"\xaa")
+    )
+    return first if np.array_equal(first.samples, second.samples) else None
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # The PNG plugin's own method would decode the pixels, to look behind them.
+        return _valid_orientation(Image.Image.getexif(image).get(ExifTags.Base.Orientation))
+    except (SyntaxError, ValueError):  # Not EXIF at all, so no viewer turns the photo either.
+        return 1
+
+
+def _valid_orientation(value: object) -> int:
+    return next((number for number in range(1, 9) if value in (number, str(number), bytes([number]))), 1)
+
+
+def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
+    tiff = tifffile.TiffFile(file)
+    page, series = tiff.pages.first, tiff.series[0]
+    _check_size(page.imagelength, page.imagewidth)
+    if page.is_reduced:
+        raise ValueError("it starts with a preview, as a camera's raw file does: develop it first")
+    if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
+        file.seek(0)
+        return _decode_with_pillow(file, path)  # It converts palettes, CMYK and the like.
+    # Bands may be stored as pages: by ImageJ, or from an array that was saved without its meaning.
+    are_pages_bands = series.axes == "CYX" or (series.axes == "QYX" and min(series.shape) > 2)
+    source = series if are_pages_bands else page
+    if source.size > MAX_SAMPLES:
+        raise ValueError(f"its bands hold more than the limit of {MAX_SAMPLES // 10**6} million samples")
+    if not are_pages_bands and (len(series) > 1 or len(tiff.series) > 1):
+        note(f"{path}: holds several pictures, of which the first is read.")
+    samples = source.asarray()
+    if samples.dtype == bool:
+        samples = samples * np.uint8(255)
+    if samples.ndim > 3 or samples.dtype.kind not in "uif":
+        raise ValueError(f"{samples.dtype} samples of shape {samples.shape} are no picture")
+    alpha = None
+    if samples.ndim == 3:
+        band_axis = int(np.argmin(samples.shape)) if source.axes == "QYX" else source.axes.index("Y") - 1
+        samples, alpha = _split_bands(np.moveaxis(samples, band_axis, -1), page, path)
+    no_data = page.tags.valueof("GDAL_NODATA")
+    return Picture(
+        samples,
+        alpha,
+        orientation=_valid_orientation(page.tags.valueof("Orientation")),
+        bits=page.bitspersample if 1 < page.bitspersample < 8 * samples.itemsize else None,
+        no_data=None if no_data is None else float(no_data),
+        is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
+    )
+
+
+def _split_bands(
+    bands: Shaped[np.ndarray, "height width bands"], page: tifffile.TiffPage, path: Path
+) -> tuple[Shaped[np.ndarray, "height width *rgb"], Shaped[np.ndarray, "height width"] | None]:
+    has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
+    count = bands.shape[2] - has_alpha
+    if count not in (1, 3):
+        used = "the first three are read as red, green and blue" if count > 3 else "the first is read as grey"
+        note(f"{path}: has {count} bands, of which {used}.")
+    return bands[..., :3] if count >= 3 else bands[..., 0], bands[..., -1] if has_alpha else None

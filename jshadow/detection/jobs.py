@@ -1,0 +1,103 @@
+"""Which files `detect` reads, and where the results of each go."""
+
+import itertools
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jshadow.data.decoding import IMAGE_SUFFIXES
+from jshadow.data.listing import find_files
+from jshadow.data.output_folder import OutputFolder
+from jshadow.data.outputs import refuse_overwriting
+from jshadow.data.video import VIDEO_SUFFIXES, is_video
+from jshadow.errors import note
+
+PROBABILITIES, OVERLAYS = "probabilities", "overlays"
+
+
+class Job(NamedTuple):
+    """A video's masks and probabilities are folders of frames."""
+
+    source: Path
+    mask: Path
+    probabilities: Path | None
+    overlay: Path | None
+
+    def targets(self) -> list[Path]:
+        """The files that the job writes. Of a video's frames, those that are there already."""
+        maps = [path for path in (self.mask, self.probabilities) if path]
+        if is_video(self.source):
+            maps = [frame for folder in maps for frame in frames_in(folder)]
+        return [*maps, self.overlay] if self.overlay else maps
+
+
+def frames_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.png") if len(path.stem) >= 6 and path.stem.isdecimal())
+
+
+def plan(
+    inputs: Sequence[Path], outputs: OutputFolder, probabilities: bool = False, overlays: bool = False
+) -> tuple[list[Job], list[str]]:
+    """A job for each file, with a name of its own; and the inputs that hold nothing to do."""
+    found: dict[Path, tuple[Path, Path]] = {}
+    problems = []
+    for path in inputs:
+        if path.is_dir():
+            files = find_files(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES, outputs.results_in(path))
+            found |= {file.absolute(): (file, file.relative_to(path)) for file in files}
+            if not files:
+                problems.append(f"{path}: holds no photos or videos.")
+        elif path.exists():
+            found.setdefault(path.absolute(), (path, Path(path.name)))
+        else:
+            problems.append(f"{path}: no such file or folder.")
+    jobs = []
+    for (source, relative), name in zip(found.values(), _name_apart(list(found.values())), strict=True):
+        jobs.append(_job(source, name, outputs, probabilities, overlays))
+        if name != relative.with_suffix("").as_posix():
+            note(f"{source}: its stem is taken, so its output is {jobs[-1].mask}.")
+    sources = [job.source for job in jobs]
+    refuse_overwriting([outputs.folder], sources)
+    outputs.check({path: job.source for job in jobs for path in job.targets()}, sources)
+    return jobs, problems
+
+
+def _job(source: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:
+    """A map or an overlay from an earlier run is written again, so that it never disagrees with the mask."""
+    suffix, overlay_suffix = ("", ".mp4") if is_video(source) else (".png", ".jpg")
+    maps = outputs.folder / PROBABILITIES / f"{name}{suffix}"
+    overlay = outputs.folder / OVERLAYS / f"{name}{overlay_suffix}"
+    has_maps = any(map(outputs.holds, frames_in(maps) if is_video(source) else [maps]))
+    return Job(
+        source,
+        outputs.folder / f"{name}{suffix}",
+        maps if probabilities or has_maps else None,
+        overlay if overlays or outputs.holds(overlay) else None,
+    )
+
+
+def _name_apart(files: Sequence[tuple[Path, Path]]) -> list[str]:
+    """The stem if that is unique, else the whole file name, else that with a number."""
+
+    def key(name: str) -> str:  # Some file systems ignore case and the way that accents are composed.
+        return unicodedata.normalize("NFC", name).casefold()
+
+    stems = [relative.with_suffix("").as_posix() for _, relative in files]
+    uses = Counter(map(key, stems))
+    folders = {key(parent.as_posix()) for stem in stems for parent in Path(stem).parents}
+    taken = {*uses, *folders, PROBABILITIES, OVERLAYS}
+    unique = []
+    for (source, relative), stem in zip(files, stems, strict=True):
+        first, *below = Path(stem).parts
+        is_reserved = key(first) in (PROBABILITIES, OVERLAYS) and (bool(below) or is_video(source))
+        if uses[key(stem)] == 1 and not is_reserved and not (is_video(source) and key(stem) in folders):
+            unique.append(stem)
+            continue
+        whole = "_" * is_reserved + relative.as_posix()
+        names = itertools.chain([whole], (f"{whole}-{number}" for number in itertools.count(2)))
+        name = next(name for name in names if key(name) not in taken)
+        taken.add(key(name))
+        unique.append(name)
+    return unique

@@ -1,0 +1,60 @@
+"""A person's decisions about single photos. They hold in later runs, until another list takes their place."""
+
+import json
+from collections.abc import Set
+from pathlib import Path
+from typing import NamedTuple
+
+from jshadow.data.migration import earlier_summary
+from jshadow.data.outputs import write_json
+from jshadow.data.record import RECORD
+from jshadow.errors import UserError, note
+
+FORMAT = 1
+_OPTIONS = {"trusted": "--trusted", "rejected": "--reject"}
+
+
+class Lists(NamedTuple):
+    """Names of photos. None is a list that was not given."""
+
+    trusted: Set[str] | None = None  # Masks that teach but never change.
+    rejected: Set[str] | None = None  # Masks that are written as they came.
+
+
+NO_LISTS = Lists()
+
+
+class Decisions(NamedTuple):
+    trusted: frozenset[str]
+    rejected: frozenset[str]
+
+    def save(self, out: Path) -> None:
+        write_json(_path(out), {"format": FORMAT, **{kind: sorted(names) for kind, names in self._asdict().items()}})
+
+
+def read_decisions(out: Path) -> Decisions:
+    path = _path(out)
+    try:
+        stored = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, **earlier_summary(out)}
+        if stored["format"] != FORMAT:
+            raise UserError(f"{path}: has format {stored['format']}, and this jshadow reads {FORMAT}. Upgrade.")
+        return Decisions(*(frozenset(stored.get(kind, ())) for kind in Decisions._fields))
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path}: damaged. Delete it, and give --trusted and --reject again.") from error
+
+
+def revise_decisions(earlier: Decisions, lists: Lists, names: Set[str]) -> Decisions:
+    """A list speaks for the photos of the set, which has these `names`. Decisions on other photos wait for them."""
+    revised = []
+    for kind, before, given in zip(Decisions._fields, earlier, lists, strict=True):
+        option = _OPTIONS[kind]
+        if given is None and (kept := before & names):
+            note(f"Kept {len(kept)} mask(s) {kind}, as in the last run. To change that, give {option} a new list.")
+        if given is not None and (dropped := (before & names) - given):
+            note(f"{len(dropped)} mask(s) are no longer {kind}, since {option} omits them: {min(dropped)}, for one.")
+        revised.append(before if given is None else (before - names) | given)
+    return Decisions(*revised)
+
+
+def _path(out: Path) -> Path:
+    return out / RECORD / "decisions.json"
