@@ -25,10 +25,12 @@ from jshadow.recovery.driver import batch_length
 from jshadow.recovery.paper import cluster, describe
 from jshadow.recovery.paper import method as paper
 from jshadow.recovery.placing import Placed
+from jshadow.recovery.semantic import consulted, described
 from jshadow.recovery.semantic import method as stages
 from jshadow.recovery.semantic.consult import Evidence
-from jshadow.recovery.semantic.decision import load_rules
+from jshadow.recovery.semantic.decision import load_weights
 from jshadow.recovery.semantic.describe import FEATURES, LAYERS, SIDE, Views
+from jshadow.recovery.semantic.prior import Prior
 from jshadow.recovery.semantic.propose import Case
 from jshadow.recovery.settings import DEFAULTS, Method
 from jshadow.regions.canvas import Canvas
@@ -77,14 +79,17 @@ def semantic_stages() -> dict[str, Any]:
         return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), results)
 
     placed = Placed(batch("u1", *canvas.shape, 3), batch("i1", *canvas.shape), batch("i4", 2))
-    choice = stage(stages.segment_batch, placed.photo)
+    choice = stage(described.segment_batch, placed.photo)
     views = Views(placed.photo, batch("u1", SIDE, SIDE, 3), batch("bool"))
-    regions = stage(stages.describe_batch, (views, choice), backbone(max(LAYERS)))
-    labels = stage(stages.label_batch, (choice, placed.marks))
-    stage(stages.moments_batch, (regions.appearance, labels))
-    found = stage(stages.predict_batch, (regions.appearance, labels, lssvm.Model(batch("f4", FEATURES), batch("f4"))))
-    evidence = Evidence(found.scores, found.misses, batch("f4"), batch("f4"), batch("f4"), batch("f4", FEATURES))
-    stage(stages.propose_batch, Case(placed, regions, labels, evidence), load_rules())
+    regions = stage(described.describe_batch, (views, choice), backbone(max(LAYERS)))
+    labels = stage(described.label_batch, (choice, placed.marks))
+    stage(consulted.moments_batch, (regions.appearance, labels))
+    model, regions_of = lssvm.Model(batch("f4", FEATURES), batch("f4")), labels.shares
+    found = stage(consulted.predict_batch, (regions.appearance, labels, model, regions_of))
+    signs, number, amount = batch("f4", len(found.signs)), batch("i4"), batch("f4")
+    evidence = Evidence(found.scores, signs, signs, number, number, amount, amount, amount, batch("f4", FEATURES))
+    prior = Prior(batch("u1", *canvas.shape), regions_of, batch("bool"))
+    stage(stages.propose_batch, Case(placed, regions, labels, evidence, prior), load_weights())
     return per_photo(programs, length, stages.photo_bytes(settings))
 
 

@@ -2,9 +2,14 @@
 
 import cv2
 import numpy as np
+from skimage.segmentation import felzenszwalb
+
+from benchmarks.annotation import scribble
+from jshadow.annotation.segment import grow_strokes
+from jshadow.data.images import fit_within, resize
 
 
-def polygons(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def polygons(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Outlines clicked with few corners."""
     tolerance = random.uniform(0.006, 0.014) * np.hypot(*mask.shape)
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
@@ -12,13 +17,13 @@ def polygons(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [points for points in corners if len(points) > 2], 1) > 0
 
 
-def spilled(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def spilled(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator, reach: float = 0.012) -> np.ndarray:
     """A broad brush that runs over the edge by a varying amount."""
-    reach = cv2.resize(random.uniform(0, 0.012, (6, 6)), mask.shape[::-1]) * np.hypot(*mask.shape)
-    return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5) <= reach
+    reaches = cv2.resize(random.uniform(0, reach, (6, 6)), mask.shape[::-1]) * np.hypot(*mask.shape)
+    return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5) <= reaches
 
 
-def blobs(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def blobs(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Up to three false shadows."""
     painted = mask.astype(np.uint8)
     for _ in range(random.integers(4)):
@@ -27,9 +32,66 @@ def blobs(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return painted > 0
 
 
-def emptied(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def emptied(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """One photo in twelve is skipped."""
     return mask & (random.random() > 1 / 12)
 
 
-NOISES = {noise.__name__: noise for noise in (polygons, spilled, blobs, emptied)}
+def shrunk(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A timid brush that stays inside the edge."""
+    return ~spilled(photo, ~mask, random, reach=0.006)
+
+
+def shifted(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Drawn on a frame that was a little displaced. No rule is ever fitted on this kind."""
+    move = np.column_stack([np.eye(2), random.uniform(-0.01, 0.01, 2) * np.hypot(*mask.shape)])
+    return cv2.warpAffine(mask.astype(np.uint8), move, mask.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0
+
+
+def strokes(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator, others: int = 5) -> np.ndarray:
+    """`jshadow annotate` on one or two hurried strokes in the shadow, and five on the rest."""
+    shadow, other = scribble(mask, random.integers(1, 3), random), scribble(~mask, others, random)
+    return grow_strokes(photo, shadow, other) if other.any() else mask
+
+
+def overrun(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The same with only three strokes on the rest, so that the shadow often runs over."""
+    return strokes(photo, mask, random, others=3)
+
+
+def thresholded(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Whatever is dark, by a level somewhat under Otsu's."""
+    grey = cv2.GaussianBlur(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), (0, 0), random.uniform(0.5, 2.5))
+    return grey < random.uniform(0.6, 0.95) * cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)[0]
+
+
+def broken(mask: np.ndarray, another: np.ndarray, turn: int) -> np.ndarray:
+    """Wrong as a whole: inverted, mirrored, upside down, another photo's or empty, in turn."""
+    return np.ascontiguousarray([~mask, mask[:, ::-1], mask[::-1], resize(another, mask.shape), mask & False][turn % 5])
+
+
+def twigs(photo: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The photo with thin, faint shadows added, and their exact mask."""
+    lines, diagonal = np.zeros(photo.shape[:2], np.uint8), np.hypot(*photo.shape[:2])
+    for _ in range(random.integers(6, 40)):
+        start = random.random(2) * lines.shape[::-1]
+        corners = start + np.cumsum(random.normal(0, 0.06, 2) + random.normal(0, 0.03, (5, 2)), axis=0) * diagonal
+        cv2.polylines(lines, [corners.astype(np.int32)], False, 1, int(random.integers(1, 7)))
+    shade = cv2.GaussianBlur(lines.astype(np.float32), (0, 0), random.uniform(0.5, 1.5)) * random.uniform(0.05, 0.35)
+    return (photo * (1 - shade[..., None])).astype(np.uint8), lines > 0
+
+
+def things(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Not shadows at all: the segments of a photo's middle, which stand in for an outlined object."""
+    small = resize(photo, fit_within(photo.shape, 240))
+    segments = felzenszwalb(small, scale=random.uniform(100, 400), min_size=100)
+    rows, columns = np.indices(segments.shape) / np.reshape(segments.shape, (2, 1, 1)) - 0.5
+    is_central = np.hypot(rows, columns) < random.uniform(0.25, 0.4)
+    shares = np.bincount(segments.ravel(), is_central.ravel()) / np.bincount(segments.ravel())
+    return resize((shares >= min(0.5, shares.max()))[segments], photo.shape)
+
+
+NOISES = {
+    noise.__name__: noise
+    for noise in (polygons, spilled, shrunk, blobs, emptied, shifted, strokes, overrun, thresholded)
+}

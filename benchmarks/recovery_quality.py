@@ -1,21 +1,26 @@
 """Recovered masks against the careful ones, for lazy and simulated noise, small sets, and cleanlab."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import typer
 
-from benchmarks.noisy_sets import KINDS, careful_mask, noisy_set
+from benchmarks.noisy_sets import KINDS, Noisy, noisy_set
+from benchmarks.timing import DATA
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.data.datasets import Example
+from jshadow.data.datasets import open_dataset
+from jshadow.data.masks import MaskValues
 from jshadow.metrics import count_pixels, pool
+from jshadow.parallel import thread_map
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.methods import make_plan, start_driver
 from jshadow.recovery.pipeline import open_photos
+from jshadow.recovery.semantic.consulted import consult_set
 from jshadow.recovery.semantic.describe import features
-from jshadow.recovery.semantic.method import consult_set, describe_photos
-from jshadow.recovery.settings import DEFAULTS, Method
+from jshadow.recovery.semantic.described import describe_photos
+from jshadow.recovery.settings import DEFAULTS, Method, Settings, choose_settings
 from jshadow.recovery.store import FolderStore
 from jshadow.regions.canvas import restore
 from jshadow.regions.cells import region_numbers
@@ -23,35 +28,68 @@ from jshadow.regions.cells import region_numbers
 app = typer.Typer(help=__doc__, callback=enable_compilation_cache)
 
 
-def driver_for(examples: Sequence[Example], method: str, scratch: Path) -> Driver:
-    return start_driver(open_photos(examples), DEFAULTS[Method(method)], FolderStore(scratch / ".work"))
+def driver_for(examples: Sequence[Noisy], settings: Settings, scratch: Path) -> Driver:
+    return start_driver(open_photos(examples), settings, FolderStore(scratch / ".work"))
 
 
-def score(examples: Sequence[Example], masks: Iterable[np.ndarray]) -> np.ndarray:
-    """The BER and the share of wrong pixels."""
-    scores = pool(map(count_pixels, map(careful_mask, examples), masks)).scores()
-    return np.array([scores["ber"], 100 - scores["accuracy"]])
+def score(examples: Sequence[Noisy], masks: Iterable[np.ndarray]) -> np.ndarray:
+    """The BER, the share of wrong pixels, and the share of masks that are as they were given."""
+    counts, untouched = [], []
+    for example, mask in zip(examples, masks, strict=True):
+        counts.append(count_pixels(example.careful_mask(), mask))
+        untouched.append(example.mask is not None and np.array_equal(mask, example.convention.read(example.layer())[0]))
+    scores = pool(counts).scores()
+    return np.array([scores["ber"], 100 - scores["accuracy"], 100 * np.mean(untouched)])
 
 
-def score_method(examples: Sequence[Example], method: str, scratch: Path) -> np.ndarray:
+def recovered(examples: Sequence[Noisy], method: str, scratch: Path) -> Iterable[np.ndarray]:
+    """The method `prior` is the semantic one with the shipped detector, and `input` changes nothing."""
     if method == "input":
-        return score(examples, (example.read()[1] for example in examples))
-    plan = make_plan(driver_for(examples, method, scratch), DEFAULTS[Method(method)])
-    return score(examples, (plan.revise(index).after for index in range(len(examples))))
+        return thread_map(lambda example: example.read()[1], examples)
+    settings = choose_settings("semantic", prior="shipped") if method == "prior" else choose_settings(method)
+    plan = make_plan(driver_for(examples, settings, scratch), settings)
+    return thread_map(lambda index: plan.revise(index).after, range(len(examples)))
+
+
+def score_method(examples: Sequence[Noisy], method: str, scratch: Path) -> np.ndarray:
+    return score(examples, recovered(examples, method, scratch))
 
 
 def show(title: str, results: dict[str, np.ndarray]) -> None:
-    print(title, *(f"| {name} {ber:.2f} / {wrong:.2f}%" for name, (ber, wrong) in results.items()), flush=True)
+    cells = (
+        f"| {name} {ber:.2f} / {wrong:.2f}% ({kept:.0f}% untouched)" for name, (ber, wrong, kept) in results.items()
+    )
+    print(title, *cells, flush=True)
 
 
 @app.command()
 def noise(
-    scratch: Path, split: str = "test", kinds: list[str] = KINDS, methods: list[str] = ("paper", "semantic")
+    scratch: Path, split: str = "test", kinds: list[str] = KINDS, methods: list[str] = ("semantic", "prior")
 ) -> None:
     """BER / wrong pixels. SCRATCH keeps the features between runs."""
     for kind in kinds:
         examples = noisy_set(split, kind, scratch)
         show(f"{split} {kind}", {name: score_method(examples, name, scratch) for name in ("input", *methods)})
+
+
+@app.command()
+def fill(scratch: Path, split: str = "test") -> None:
+    """Every fourth photo of a set with lazy masks has none. Only those are scored."""
+    examples = noisy_set(split, "lazy", scratch)
+    examples[::4] = [replace(example, mask=None) for example in examples[::4]]
+    found = {name: list(recovered(examples, name, scratch))[::4] for name in ("semantic", "prior")}
+    show(f"{split} filled", {name: score(examples[::4], masks) for name, masks in found.items()})
+
+
+@app.command()
+def outlines(scratch: Path) -> None:
+    """Objects that people have outlined twice. The second outlines are recovered, and scored against the first."""
+    root = DATA / "outlines"
+    truths = [each.read_all() for each in open_dataset(root, values=MaskValues(ignore="128"))]
+    examples = open_dataset(root, masks=root / "other_masks")
+    for method in ("input", "semantic", "prior"):
+        masks = zip(truths, recovered(examples, method, scratch), strict=True)
+        print(method, pool(count_pixels(truth.mask, mask, truth.ignored) for truth, mask in masks).scores())
 
 
 @app.command()
@@ -64,7 +102,7 @@ def small(scratch: Path, split: str = "test", draws: int = 8) -> None:
             method: np.array([score_method(examples, method, scratch) for examples in sets])
             for method in ("input", "semantic")
         }
-        worse = (results["semantic"] > results["input"]).sum(axis=0)
+        worse = (results["semantic"] > results["input"]).sum(axis=0)[:2]
         show(f"{split}, {len(sets)} draws of {count} (worse in {worse})", {m: r.mean(0) for m, r in results.items()})
 
 
@@ -77,8 +115,8 @@ def cleanlab(scratch: Path, split: str = "test") -> None:
     from sklearn.preprocessing import StandardScaler
 
     examples = noisy_set(split, "lazy", scratch)
-    driver = driver_for(examples, "semantic", scratch)
     settings = DEFAULTS[Method.SEMANTIC]
+    driver = driver_for(examples, settings, scratch)
     described = describe_photos(driver, settings)
     cases, canvas = list(map(consult_set(driver, described, settings).case, driver.own)), described.canvas
     shares, weights = map(np.stack, zip(*(case.labels for case in cases), strict=True))

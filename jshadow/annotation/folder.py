@@ -11,9 +11,9 @@ from jshadow.data.masks.census import Census, take_census
 from jshadow.data.masks.convention import settle
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import refuse_overwriting
-from jshadow.data.pairing import Pair, pair_folders
+from jshadow.data.pairing import Folder, Pair, pair_folders
 from jshadow.data.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
-from jshadow.errors import UserError, raise_together
+from jshadow.errors import UserError, note, raise_together
 from jshadow.parallel import Tracker, thread_map, untracked
 
 
@@ -32,14 +32,17 @@ def annotate_folder(
     track: Tracker = untracked,
 ) -> int:
     """Write `out/<stem>.png` for each photo that has strokes, and return how many."""
-    pairs, problems = pair_folders(images, strokes, "stroke image", every_first=False)
+    pairs, problems, unstroked = pair_folders(Folder(images), Folder(strokes), "stroke image", lead="second")
+    if unstroked:
+        note(f"Passed over {len(unstroked)} photo(s) with no stroke image, such as {unstroked[0][1]}.")
     inputs = [path for pair in pairs for path in (pair.first, pair.second)]
     refuse_overwriting([out], inputs)
     outputs = OutputFolder(out, "annotate", overwrite)
     outputs.check({out / f"{pair.name}.png": pair.first for pair in pairs}, inputs)
 
     def check(some: Sequence[Pair], paints: Paints) -> list[_Checked]:
-        return list(track(thread_map(lambda pair: _check(pair, paints), some), "Checking files", len(some)))
+        checked = thread_map(lambda pair: _check(pair, paints), some)
+        return list(track(checked, "Checking files", len(some)) if some is pairs else checked)
 
     def decide(checked: list[_Checked]) -> Paints:
         censuses = {each.path: each.census for each in checked if each.census}

@@ -23,7 +23,9 @@ Dataset = Annotated[
     ),
 ]
 Images = Annotated[Path | None, typer.Option(help="A folder of photos, in place of DATASET's.")]
-Masks = Annotated[Path | None, typer.Option(help="A folder of masks, in place of DATASET's.")]
+Masks = Annotated[
+    Path | None, typer.Option(help="A folder of masks or an annotation tool's export, in place of DATASET's.")
+]
 ShadowValue = Annotated[
     str | None,
     typer.Option(help="The grey level, palette index or colour (#800000) of shadow, where the masks leave it open."),
@@ -32,6 +34,7 @@ IgnoreValue = Annotated[str | None, typer.Option(help="The mask value of unlabel
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace edited and foreign files too. They move to .jshadow/replaced/.")
 ]
+Coco = Annotated[bool, typer.Option("--coco", help="Also write the masks to OUT/annotations.json, as COCO JSON.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

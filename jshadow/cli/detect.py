@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import Overwrite, prepare_device, tell, track
+from jshadow.cli.common import Coco, Overwrite, prepare_device, tell, track
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import raise_together
 
@@ -24,6 +24,7 @@ def detect(
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also write OUT/overlays/<stem>.jpg, or .mp4 for a video.")
     ] = False,
+    coco: Coco = False,
     overwrite: Overwrite = False,
     backbone: Backbone = None,
 ) -> None:
@@ -32,15 +33,19 @@ def detect(
     prepare_device()
     from jshadow.data.output_folder import OutputFolder
     from jshadow.detection import Detector
-    from jshadow.detection.files import detect_files
+    from jshadow.detection.files import COCO, detect_files, write_coco
     from jshadow.detection.jobs import plan
 
     outputs = OutputFolder(out, "detect", overwrite)
     jobs, problems = plan(inputs, outputs, probabilities, overlays)
     if not jobs:
         raise_together(problems)
+    if coco:
+        outputs.check({out / COCO: None}, inputs=[])
     detector = Detector(model, backbone)
     with outputs.locked():
         failures = list(detect_files(detector, jobs, outputs, track))
+        if coco:
+            write_coco(jobs, outputs)
     tell(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
     raise_together(problems + failures)

@@ -126,7 +126,7 @@ def _score_predictions(
     own_images, own_masks = dataset_folders(dataset) if dataset else (None, masks)
     found = score_folders(Path(masks or str(own_masks)), pred, images or own_images, values, value, track)
     scored = [Scored(image.name, image.counts, image.example, image.predicted) for image in found]
-    inputs = [path for image in found for path in (image.truth, image.prediction)]
+    inputs = [path for image in found for path in image.files]
     return TestSet(str(masks or dataset), scored, 0, inputs + [image.example.photo for image in found if image.example])
 
 
@@ -139,7 +139,7 @@ def _score_model(name: str, examples: list["Example"], detector: "Detector", inc
     ]
     if left_out := len(examples) - len(scored):
         tell(f"{name}: left out {left_out} of {len(examples)} photos, which the model was trained on.")
-    inputs = [path for example in examples for path in (example.photo, example.mask)]
+    inputs = [path for example in examples for path in example.files]
     return TestSet(name, scored, left_out, [*inputs, *detector.model.folder.iterdir()])
 
 

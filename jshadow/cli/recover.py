@@ -1,11 +1,12 @@
 """`jshadow recover`: turn noisy masks into clean ones."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from jshadow.cli.common import (
+    Coco,
     Dataset,
     IgnoreValue,
     Images,
@@ -18,6 +19,7 @@ from jshadow.cli.common import (
     track,
 )
 from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
+from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 from jshadow.recovery.settings import DEFAULTS, Method, SettingError, choose_settings
 
@@ -40,6 +42,17 @@ def recover(
     reject: Annotated[Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")] = None,
     shadow_value: ShadowValue = None,
     ignore_value: IgnoreValue = None,
+    unlabelled: Annotated[
+        Literal["skip", "fill"] | None,
+        typer.Option(help="Pass over photos without a mask, or label them from the set."),
+    ] = None,
+    prior: Annotated[
+        str | None, typer.Option(help="A detector to count as evidence: the word 'shipped', or a run of train.py.")
+    ] = None,
+    coco: Coco = False,
+    write_back: Annotated[
+        bool, typer.Option("--write-back", help="Also write class maps to OUT/labels/, in their own form.")
+    ] = False,
     backbone: Annotated[str | None, typer.Option(help="A folder that holds facebook/dinov2-small.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -52,19 +65,26 @@ def recover(
     from jshadow.data.masks import MaskValues
     from jshadow.data.names import read_names
 
+    if method == Method.SEMANTIC:  # The paper's solver needs few and large blocks, which are better given back.
+        keep_freed_memory()
     with together(coordinator, hosts, host):
         try:
-            settings = choose_settings(method, alpha, beta, superpixels, seed, backbone)
+            settings = choose_settings(method, alpha, beta, superpixels, seed, backbone, prior)
         except SettingError as error:
             raise UserError(f"--{error}") from error
+        if unlabelled == "fill" and method != Method.SEMANTIC:
+            raise UserError("--unlabelled fill goes with --method semantic.")
         prepare_device()
-        examples = open_dataset(dataset, images, masks, MaskValues(shadow_value, ignore_value), spread)
+        examples = open_dataset(
+            dataset, images, masks, MaskValues(shadow_value, ignore_value), spread, unlabelled=unlabelled
+        )
 
         from jshadow.recovery.decisions import Lists
+        from jshadow.recovery.exports import Exports
         from jshadow.recovery.pipeline import recover_dataset
 
         lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
-        summary = recover_dataset(examples, out, settings, lists, ignore_value, overwrite, track)
+        summary = recover_dataset(examples, out, settings, lists, Exports(coco, write_back), overwrite, track)
     if host:
         return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))

@@ -53,6 +53,7 @@ def train(
     masks: Masks = None,
     shadow_value: ShadowValue = None,
     ignore_value: IgnoreValue = None,
+    unlabelled: Annotated[Literal["skip"] | None, typer.Option(help="Pass over photos without a mask.")] = None,
     seed: Seed = 0,
     coordinator: Coordinator = None,
     hosts: Hosts = 1,
@@ -74,7 +75,7 @@ def train(
         examples = [
             example
             for dataset in datasets or [None]  # type: ignore[list-item]
-            for example in open_dataset(dataset, images, masks, values, spread)
+            for example in open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
         ]
         recipe = recipe or recipes.device_recipe()
         settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -14,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 from jaxtyping import Float
 
+from jshadow.data.blame import blaming
 from jshadow.data.decoding import IMAGE_SUFFIXES
 from jshadow.data.listing import find_files
 from jshadow.data.pairing import folders_agree
@@ -150,24 +150,12 @@ def _pair(entries: Iterable[_Entry], names: Sequence[str], source: Path) -> list
 
 
 def _read_text(path: Path) -> str:
-    with _blaming(path):
+    with blaming(path):
         # Only labels can be other than ASCII, and old PASCAL files hold Latin-1 comments.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         if "\0" in text:
             raise ValueError("is not UTF-8 text. Save it as UTF-8")
         return text
-
-
-@contextmanager
-def _blaming(place: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"{place}: cannot be read ({error.strerror}).") from error
-    except KeyError as error:
-        raise UserError(f"{place}: {error} is missing.") from error
-    except (ValueError, TypeError, AttributeError, LookupError, ElementTree.ParseError) as error:
-        raise UserError(f"{place}: {str(error).rstrip('.')}.") from error
 
 
 def _checked(left: float, top: float, right: float, bottom: float) -> list[float]:
@@ -192,7 +180,7 @@ def _read_folder(folder: Path, names: Sequence[str]) -> Iterator[_Entry]:
 
 
 def _read_pascal(name: str, path: Path) -> _Entry:
-    with _blaming(path):
+    with blaming(path):
         objects, size = _read_pascal_xml(path) if path.suffix.lower() == ".xml" else _read_pascal_text(path)
     return _Entry(name, objects, size=size)
 
@@ -237,7 +225,7 @@ def _read_pascal_text(path: Path) -> tuple[list[_Object], Size | None]:
 
 
 def _read_coco(path: Path) -> list[_Entry]:
-    with _blaming(f"{path}, read as COCO JSON"):
+    with blaming(f"{path}, read as COCO JSON"):
         content: Any = json.loads(path.read_bytes())
         if not isinstance(content, dict):
             raise ValueError("expected an object with 'images' and 'annotations'")
@@ -271,7 +259,7 @@ def _read_track(path: Path, names: Sequence[str]) -> list[_Entry]:
         numbered = list(enumerate(lines[: len(names)], 1))
     tracks = []
     for number, line in numbered:
-        with _blaming(f"{path}, line {number}"):
+        with blaming(f"{path}, line {number}"):
             tracks.append(_read_track_line(line))
     if len(tracks) != len(names):
         raise UserError(

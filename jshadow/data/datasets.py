@@ -1,20 +1,25 @@
 """Datasets of photos and masks, and the check that precedes any long work."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+import cv2
 import numpy as np
 
 from jshadow.data.alignment import fit_mask, mask_turn
+from jshadow.data.drawings.shapes import Drawing
 from jshadow.data.images import Photo, read_turned_photo, turn
 from jshadow.data.layouts import dataset_folders
+from jshadow.data.mask_sets import mask_layer, open_masks
 from jshadow.data.masks.census import Census, take_census
 from jshadow.data.masks.convention import LIT, PLAIN, Convention, Mask, settle
 from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.data.masks.layer import Layer, read_layer
-from jshadow.data.pairing import Pair, pair_folders
+from jshadow.data.masks.layer import Layer
+from jshadow.data.pairing import Folder, Pair, pair_folders
+from jshadow.data.recovered import recovery_around
 from jshadow.errors import UserError, note, raise_together
 from jshadow.parallel import Spread, on_threads, thread_map
 
@@ -34,26 +39,37 @@ class Annotated(NamedTuple):
 class Example:
     name: str  # The photo's path below its folder, without the extension.
     photo: Path
-    mask: Path
+    mask: Path | None  # None for an unlabelled photo, which is read with every pixel ignored.
     convention: Convention = PLAIN
+    drawing: Drawing | None = None  # If there is one, `mask` only names it.
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.photo, self.drawing.file] if self.drawing else [self.photo, *filter(None, [self.mask])]
 
     def read(self) -> tuple[Photo, Mask]:
         """The upright photo, and its mask at the same size and orientation."""
         return self.read_all()[:2]
 
     def read_all(self) -> Annotated:
-        return self.lay(read_layer(self.mask))
+        if self.mask is None:
+            photo = read_turned_photo(self.photo)[0]
+            return Annotated(photo, np.zeros(photo.shape[:2], bool), np.ones(photo.shape[:2], bool), was_resized=False)
+        return self.lay(self.layer())[0]
 
-    def lay(self, layer: Layer) -> Annotated:
-        """`read_all`, given the decoded mask."""
-        photo, orientation = read_turned_photo(self.photo)
+    def layer(self) -> Layer:
+        return mask_layer(Path(str(self.mask)), self.drawing, self.photo)
+
+    def lay(self, layer: Layer) -> tuple[Annotated, int]:
+        """`read_all`, given the decoded mask; and the EXIF orientation by which that was turned."""
+        (photo, orientation), path = read_turned_photo(self.photo), Path(str(self.mask))
         mask, ignored = self.convention.read(layer)
-        way = mask_turn(self.mask, mask, photo.shape, orientation, lambda: photo)
+        way = mask_turn(path, mask, photo.shape, orientation, lambda: photo)
         mask, ignored = turn(mask, way), turn(ignored, way)
         if mask.shape == photo.shape[:2]:
-            return Annotated(photo, mask, ignored, was_resized=False)
-        mask, ignored = fit_mask(mask, photo.shape, self.mask), fit_mask(ignored, photo.shape, self.mask)
-        return Annotated(photo, mask & ~ignored, ignored, was_resized=True)
+            return Annotated(photo, mask, ignored, was_resized=False), way
+        mask, ignored = fit_mask(mask, photo.shape, path), fit_mask(ignored, photo.shape, path)
+        return Annotated(photo, mask & ~ignored, ignored, was_resized=True), way
 
 
 class Finding(NamedTuple):
@@ -72,24 +88,33 @@ def open_dataset(
     values: MaskValues = UNNAMED,
     spread: Spread | None = None,
     decode_photos: bool = True,
+    unlabelled: Literal["skip", "fill"] | None = None,
 ) -> list[Example]:
     """The examples, sorted by name. `images` and `masks` stand in for a dataset, or replace its folders.
 
     Every mask is decoded, to decide the set's convention, and with `decode_photos` every photo. One error names all
-    the files that cannot be used.
+    the files that cannot be used. A photo without a mask is an error, unless it is to be skipped or filled.
     """
     if dataset is not None:
         own_images, own_masks = dataset_folders(dataset)
         images, masks = images or own_images, masks or own_masks
     if images is None or masks is None:
         raise UserError("Give a DATASET, or both --images and --masks.")
-    pairs, problems = pair_folders(images, masks, "mask")
+    if unlabelled is None and recovery_around(masks):  # It has no masks for the photos that it skipped.
+        unlabelled = "skip"
+    folder, values, drawings = open_masks(masks, images, values)
+    pairs, problems, lone = pair_folders(Folder(images), folder, "mask", "neither" if unlabelled else "first")
     problems += [f"{photo}: has no mask in {masks}." for _, photo, mask in pairs if photo == mask]
+    if lone and pairs and not unlabelled:
+        problems.append("`train` and `recover` pass over photos without a mask if given --unlabelled skip.")
     pairs = [pair for pair in pairs if pair.first != pair.second]
+    extra = [Example(name, photo, None) for name, photo in lone] if unlabelled == "fill" else []
+    problems += _problems_of_unlabelled(extra, pairs, spread)
 
     def inspect(some: Sequence[Pair], convention: Convention) -> dict[Path, Finding]:
-        examples = [Example(*pair, convention) for pair in some]
-        rows = (spread or on_threads())(lambda example: _inspect(example, decode_photos), examples, "Checking files")
+        examples = [Example(*pair, convention, drawings.get(pair.second)) for pair in some]
+        each = spread if spread and some is pairs else on_threads()  # The first guess is too quick to show or share.
+        rows = each(lambda example: _inspect(example, decode_photos), examples, "Checking files")
         findings = (Finding(census and Census.restore(census), *rest) for census, *rest in rows)
         return dict(zip((pair.second for pair in some), findings, strict=True))
 
@@ -104,7 +129,9 @@ def open_dataset(
 
     convention, findings = settle(pairs, inspect, decide, PLAIN)
     raise_together(problems_in(findings))
-    examples = [Example(*pair, convention) for pair in pairs]
+    examples = [Example(*pair, convention, drawings.get(pair.second)) for pair in pairs]
+    if lone and unlabelled == "skip":
+        note(f"Passed over {len(lone)} photo(s) without a mask, such as {lone[0][1]}.")
     if convention.meaning:
         note(f"{masks}: {convention.meaning}.")
     if resized := [path for path, found in findings.items() if found.was_resized]:
@@ -116,7 +143,21 @@ def open_dataset(
         _note_if_inverted(brighter, examples[0])
     else:
         note(f"{masks}: every mask is empty or full, or nearly so.")
-    return examples
+    return sorted(examples + extra, key=lambda example: example.name)
+
+
+def _problems_of_unlabelled(examples: Sequence[Example], pairs: Sequence[Pair], spread: Spread | None) -> list[str]:
+    def problem(example: Example) -> str | None:
+        try:
+            example.read_all()
+        except UserError as error:
+            return str(error)
+        return None
+
+    names = Counter([example.name for example in examples] + [pair.name for pair in pairs])
+    twins = [f"{each.photo}: another photo has the same stem. Rename one." for each in examples if names[each.name] > 1]
+    unreadable = (spread or on_threads())(problem, examples, "Checking photos") if examples else []
+    return twins + list(filter(None, unreadable))
 
 
 def point_out_inversion(examples: Sequence[Example]) -> None:
@@ -131,7 +172,7 @@ def _note_if_inverted(brighter: Sequence[bool], example: Example) -> None:
     if np.mean(brighter) > _INVERTED_SHARE:
         other = next((value for value, role in example.convention.roles if role == LIT), "0")
         note(
-            f"The masks in {example.mask.parent} look inverted: they mark the brighter part of most photos. "
+            f"The masks in {example.files[-1].parent} look inverted: they mark the brighter part of most photos. "
             f"If so, pass --shadow-value {other}."
         )
 
@@ -139,12 +180,20 @@ def _note_if_inverted(brighter: Sequence[bool], example: Example) -> None:
 def _inspect(example: Example, decode_photo: bool) -> Finding:
     census = None
     try:
-        census = take_census(layer := read_layer(example.mask))
+        census = take_census(layer := example.layer())
         if not decode_photo:
             return Finding(census)
-        photo, mask, _, was_resized = example.lay(layer)
+        (photo, mask, _, was_resized), _ = example.lay(layer)
     except UserError as error:
         return Finding(census, str(error))
-    green, marked = photo[::_STRIDE, ::_STRIDE, 1], mask[::_STRIDE, ::_STRIDE]
-    is_brighter = bool(green[marked].mean() > green[~marked].mean()) if 0 < marked.mean() < 1 else None
-    return Finding(census, None, was_resized, is_brighter)
+    return Finding(census, None, was_resized, _is_brighter(photo[::_STRIDE, ::_STRIDE, 1], mask[::_STRIDE, ::_STRIDE]))
+
+
+def _is_brighter(green: np.ndarray, marked: Mask) -> bool | None:
+    """Than all the rest, and than what borders it: a faint shadow is brighter than a black frame."""
+    if not 0 < np.count_nonzero(marked) < marked.size:
+        return None
+    if green[marked].mean() <= green[~marked].mean():
+        return False
+    border = cv2.morphologyEx(marked.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
+    return bool(np.median(green[border & marked]) > np.median(green[border & ~marked]))

@@ -38,6 +38,7 @@ _FORMATS = {
     "TGA": (".tga",),
 }
 IMAGE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+MASK_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 _LOSSY = frozenset(["AVIF", "HEIF", "JPEG", "MPO"])
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # 8-bit grey or RGB, with at most a date and a resolution between the header and the pixels.
@@ -64,6 +65,8 @@ def decode(path: Path) -> Picture:
         start = file.peek()
         if start.startswith(_TIFF_STARTS):
             return _decode_tiff(file, path)
+        if start.startswith(b"\x93NUMPY"):
+            return _decode_array(path)
         if (header := _BARE_PNG.match(start)) and b"eXIf" not in (content := file.read()):
             # Most masks are such files. Without Pillow's parsing and copying, scoring a set takes a fifth less time.
             _check_size(int.from_bytes(header["height"]), int.from_bytes(header["width"]))
@@ -161,6 +164,16 @@ def _orientation(image: Image.Image) -> int:
 
 def _valid_orientation(value: object) -> int:
     return next((number for number in range(1, 9) if value in (number, str(number), bytes([number]))), 1)
+
+
+def _decode_array(path: Path) -> Picture:
+    stored = np.load(path, mmap_mode="r", allow_pickle=False)
+    samples = stored.squeeze() if stored.ndim > 2 else stored  # Networks leave axes of length 1.
+    if samples.dtype.kind not in "buif" or not (samples.ndim == 2 or samples.shape[2:] == (3,)):
+        raise ValueError(f"a mask is an array of numbers of shape (height, width), not {stored.dtype} {stored.shape}")
+    _check_size(*samples.shape[:2])
+    native = np.float32 if samples.dtype == np.float16 else samples.dtype.newbyteorder("=")
+    return Picture(samples * np.uint8(255) if samples.dtype == bool else np.array(samples, native, order="C"))
 
 
 def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:

@@ -19,6 +19,7 @@ PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 OVERSHOOT = 1.5  # Resampling and highlights take floats somewhat past their white.
 _LEAST_COUNTED_WHITE = 16  # Floats that reach no higher than this may be radiance as well as counts.
 _MOST_SENSOR_BITS = 14
+_PNG_HEADER_BYTES = 33
 _JPEG_SIDE = 65_500  # libjpeg's limit.
 # OpenCV's code for the flip of each EXIF orientation. From 5 on, the picture is transposed first.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
@@ -93,6 +94,10 @@ def turn(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int) -> S
     return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
 
 
+def turn_back(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int) -> Shaped[np.ndarray, "..."]:
+    return turn(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+
+
 def turned_shape(shape: tuple[int, ...], orientation: int) -> tuple[int, int]:
     return (shape[1], shape[0]) if orientation >= 5 else (shape[0], shape[1])
 
@@ -123,9 +128,13 @@ def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"]) -> Non
 
 def write_probability(path: Path, levels: UInt8[np.ndarray, "height width"]) -> None:
     """A PNG with a tag, without which a map of zeros and ones would pass for a mask."""
-    (text := PngImagePlugin.PngInfo()).add_text(decoding.PROBABILITY_TAG, "255")
     with atomic_path(path) as partial:
-        Image.fromarray(levels).save(partial, "PNG", pnginfo=text, compress_level=1)
+        write_png(partial, levels)
+        content = partial.read_bytes()
+        with partial.open("wb") as file:
+            file.write(content[:_PNG_HEADER_BYTES])
+            PngImagePlugin.putchunk(file, b"tEXt", f"{decoding.PROBABILITY_TAG}\x00255".encode())
+            file.write(content[_PNG_HEADER_BYTES:])
 
 
 def write_jpeg(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"], quality: int = 85) -> None:

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from jshadow.data.recovered import recovery_around
 from jshadow.errors import UserError
 
 
-def dataset_folders(dataset: str | Path) -> tuple[Path, Path]:
-    """The photo folder and the mask folder of a known layout, or of `tfds:NAME[:SPLIT]`."""
+def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
+    """The photo folder and the mask folder of a known layout, a recovery or `tfds:NAME[:SPLIT]`."""
     if str(dataset).startswith("tfds:"):
         from jshadow.data.tfds import export_folder  # An optional dependency, and slow to import.
 
@@ -14,6 +15,8 @@ def dataset_folders(dataset: str | Path) -> tuple[Path, Path]:
     root = Path(dataset)
     if not root.is_dir():
         raise UserError(f"{root}: no such folder.")
+    if recovery := recovery_around(root):
+        return recovery.photos, recovery.masks
     layouts = _layouts(root)
     if len(layouts) == 1:
         return layouts[0]

@@ -1,11 +1,11 @@
 """The outputs of release 0.1.0, which kept no record by path."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from jshadow.data.outputs import file_digest
+from jshadow.data.recovered import read_summary
 
 Earlier = tuple[Path, bool]  # A file that the command wrote, and whether it is known to be as it was written.
 
@@ -16,22 +16,13 @@ def earlier_outputs(folder: Path, command: str) -> Iterator[Earlier]:
         yield from ((path, False) for path in _files(folder))
     elif command == "annotate" and (folder / ".annotated").is_dir():
         yield from _by_digest(folder, folder / ".annotated")
-    elif command == "recover" and (earlier_summary(folder) or (folder / ".work/written").is_dir()):
+    elif command == "recover" and (read_summary(folder) or (folder / ".work/written").is_dir()):
         yield from _by_digest(folder / "masks", folder / ".work/written")
         listings = [folder / name for name in ("summary.json", "report.html", "changes.csv")]
         yield from ((path, True) for path in [*listings, *folder.glob("previews/[0-9]*.jpg")] if path.is_file())
     elif command == "train" and (folder / "config.json").is_file():
         names = ("config.json", "fingerprints.json", "metrics.jsonl", "curves.png")
         yield from ((folder / name, True) for name in names if (folder / name).is_file())
-
-
-def earlier_summary(folder: Path) -> dict:
-    """The summary of a finished recovery, or an empty dictionary."""
-    try:
-        summary = json.loads((folder / "summary.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return summary if isinstance(summary, dict) and "recovery_format" in summary else {}
 
 
 def _files(folder: Path) -> list[Path]:

@@ -21,7 +21,7 @@ def read_names(path: Path, examples: Sequence[Example]) -> frozenset[str]:
     spellings = [
         (str(PurePosixPath(example.name).parent / file.name), example.name)
         for example in examples
-        for file in (example.mask, example.photo)
+        for file in filter(None, (example.mask, example.photo))
     ] + [(example.name, example.name) for example in examples]
     names = {unicodedata.normalize("NFC", spelling): name for spelling, name in spellings}
     wanted = [line if line in names else line.strip() for line in lines if line.strip() not in ("", LIST_HEADER)]

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jshadow.data.decoding import IMAGE_SUFFIXES
 from jshadow.data.listing import find_files
 from jshadow.errors import UserError, note
+
+Lead = Literal["first", "second", "neither"]
 
 _MASK_SUFFIX = re.compile(r"[-_. ](masks?|gt|labels?|shadow|seg|strokes?|pred)$", re.IGNORECASE)
 # In a folder's name, the words that say what it holds and not which photos.
@@ -24,19 +26,31 @@ class Pair(NamedTuple):
     second: Path
 
 
-def pair_folders(first: Path, second: Path, second_kind: str, every_first: bool = True) -> tuple[list[Pair], list[str]]:
-    """Give each image in `first` its partner in `second`. Returns the pairs and the problems.
+class Folder(NamedTuple):
+    path: Path
+    suffixes: Set[str] = IMAGE_SUFFIXES
+    files: list[tuple[str, Path]] | None = None  # Names and paths, in place of a listing.
 
-    Without `every_first`, it is the images in `second` that all need a partner.
-    """
-    if first.resolve() == second.resolve():
-        files = _named(first)
+
+class Pairing(NamedTuple):
+    pairs: list[Pair]
+    problems: list[str]
+    unpaired: list[tuple[str, Path]]  # The names and paths of the first folder's files that have no partner.
+
+
+def pair_folders(firsts_in: Folder, seconds_in: Folder, second_kind: str, lead: Lead = "first") -> Pairing:
+    """Give each file of the first folder its partner in the second. Those of the `lead` folder must have one."""
+    first, second = firsts_in.path, seconds_in.path
+    if first.resolve() == second.resolve() and firsts_in.files is None and seconds_in.files is None:
+        files = _named(seconds_in)
         names = {_exact(name) for name, _ in files}
-        seconds = [(name, path) for name, path in files if _bare(name) in names - {_exact(name)}]
+        seconds = [
+            (name, path) for name, path in files if bare_name(name) in names - {_exact(name)} or path.suffix == ".npy"
+        ]
         seconds = seconds or files  # Masks scored against themselves.
         firsts = sorted(set(files) - set(seconds)) or files
     else:
-        firsts, seconds = _named(first, without=second), _named(second, without=first)
+        firsts, seconds = _named(firsts_in, without=second), _named(seconds_in, without=first)
     if not firsts:
         raise UserError(f"{first}: holds no images.")
 
@@ -44,7 +58,7 @@ def pair_folders(first: Path, second: Path, second_kind: str, every_first: bool 
     pairs: list[Pair] = []
     problems: list[str] = []
     # From the strictest reading of a name to the loosest; a file is matched by the first that fits.
-    for key in (_exact, _bare, _stem):
+    for key in (_exact, bare_name, _stem):
         candidates = _group(seconds, key)
         stems = [Counter(_stem(name) for name, _ in files) for files in everything if key is _stem and firsts]
         unmatched = []
@@ -63,15 +77,15 @@ def pair_folders(first: Path, second: Path, second_kind: str, every_first: bool 
             else:
                 pairs.append(Pair(*group[0], partners[0][1]))
         firsts, seconds = unmatched, [file for group in candidates.values() for file in group]
-    if every_first or not (pairs or seconds):
-        problems += [f"{path}: has no {second_kind} in {second}." for _, path in firsts]
-        spare, reason = seconds, f"{second_kind}(s) with no partner in {first}"
-    else:
+    if lead == "first" or not pairs:
+        problems += [
+            f"{path}: has no {second_kind} in {second}." for _, path in firsts if lead != "second" or not seconds
+        ]
+    if lead == "second":
         problems += [f"{path}: has no photo in {first}." for _, path in seconds]
-        spare, reason = firsts, f"photo(s) with no {second_kind}"
-    if spare:
-        note(f"Passed over {len(spare)} {reason}, such as {spare[0][1]}.")
-    return sorted(pairs), problems
+    elif seconds:
+        note(f"Passed over {len(seconds)} {second_kind}(s) with no partner in {first}, such as {seconds[0][1]}.")
+    return Pairing(sorted(pairs), problems, firsts)
 
 
 def folders_agree(name: str, other: str) -> bool:
@@ -83,13 +97,15 @@ def folders_agree(name: str, other: str) -> bool:
     return folders(name) <= folders(other) or folders(other) <= folders(name)
 
 
-def _named(folder: Path, without: Path | None = None) -> list[tuple[str, Path]]:
-    """The images' names and paths. The folder `without` may lie inside, and holds their partners."""
-    nested = None
-    if without is not None and without.resolve().is_relative_to(folder.resolve()):
-        nested = folder / without.resolve().relative_to(folder.resolve())
-    files = find_files(folder, without=lambda path: path == nested)
-    return [("/".join([*path.parts[len(folder.parts) : -1], path.stem]), path) for path in files]
+def _named(folder: Folder, without: Path | None = None) -> list[tuple[str, Path]]:
+    """The files' names and paths. The folder `without` may lie inside, and holds their partners."""
+    if folder.files is not None:
+        return folder.files
+    root, nested = folder.path, None
+    if without is not None and without.resolve().is_relative_to(root.resolve()):
+        nested = root / without.resolve().relative_to(root.resolve())
+    files = find_files(root, folder.suffixes, lambda path: path == nested)
+    return [("/".join([*path.parts[len(root.parts) : -1], path.stem]), path) for path in files]
 
 
 def _group(files: Iterable[tuple[str, Path]], key: Callable[[str], str]) -> dict[str, list[tuple[str, Path]]]:
@@ -103,11 +119,11 @@ def _exact(name: str) -> str:
     return unicodedata.normalize("NFC", name)  # macOS stores accents decomposed.
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     """Without the `_mask` of `a_mask.png` or the `.jpg` of `a.jpg.png`."""
     path = PurePosixPath(_MASK_SUFFIX.sub("", _exact(name)))
     return str(path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path)
 
 
 def _stem(name: str) -> str:
-    return PurePosixPath(_bare(name)).name
+    return PurePosixPath(bare_name(name)).name

@@ -1,6 +1,6 @@
 """Score a folder of predicted masks against a folder of true ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,13 +8,14 @@ from typing import NamedTuple
 from jshadow.data.alignment import Tie, mask_turn, same_aspect
 from jshadow.data.datasets import Example, point_out_inversion
 from jshadow.data.decoding import read_header
+from jshadow.data.drawings.shapes import Drawing
 from jshadow.data.images import read_photo, resize, turn, turned_shape
+from jshadow.data.mask_sets import mask_layer, open_masks
 from jshadow.data.masks.census import Census, take_census
 from jshadow.data.masks.convention import PLAIN, Convention, Mask, settle
 from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.data.masks.layer import read_layer
 from jshadow.data.masks.predictions import decide_predictions
-from jshadow.data.pairing import Pair, pair_folders
+from jshadow.data.pairing import Folder, Pair, pair_folders
 from jshadow.errors import UserError, note, raise_together
 from jshadow.metrics import Counts, count_pixels, pool
 from jshadow.parallel import Tracker, thread_map, untracked
@@ -35,13 +36,8 @@ class ScoredImage(NamedTuple):
     name: str
     counts: Counts
     example: Example | None  # Unknown where only masks were given.
-    truth: Path
-    prediction: Path
-    convention: Convention  # Of the prediction.
-    orientation: int  # That turns the prediction upright.
-
-    def predicted(self) -> Mask:
-        return turn(self.convention.read(read_layer(self.prediction))[0], self.orientation)
+    files: list[Path]
+    predicted: Callable[[], Mask]  # Reads the prediction again, upright.
 
 
 class _Attempt(NamedTuple):
@@ -65,11 +61,18 @@ def score_folders(
 
     With `images`, both are laid on their photo by its EXIF rotation.
     """
-    pairs, problems = pair_folders(truths, predictions, "prediction")
-    photos = {mask: photo for _, photo, mask in pair_folders(images, truths, "mask")[0]} if images else {}
+    true_set = open_masks(truths, images, values)
+    predicted_set = open_masks(predictions, images, MaskValues(prediction_value))
+    drawings = true_set.drawings | predicted_set.drawings
+    pairs, problems, _ = pair_folders(true_set.folder, predicted_set.folder, "prediction")
+    with_photos = pair_folders(Folder(images), true_set.folder, "mask").pairs if images else []
+    photos = {mask: photo for _, photo, mask in with_photos}
+    # Unlabelled pixels that `recover` has kept are no shadow, whatever the truth's are called.
+    known_values = true_set.values._replace(ignore=predicted_set.values.ignore or true_set.values.ignore)
+    predicted_value = None if predicted_set.drawings else prediction_value
 
     def attempt(some: Sequence[Pair], reading: Reading) -> list[_Attempt]:
-        attempts = thread_map(lambda pair: _score(pair, photos.get(pair.first), reading), some)
+        attempts = thread_map(lambda pair: _score(pair, photos.get(pair.first), drawings, reading), some)
         return list(track(attempts, "Scoring", len(some)) if some is pairs else attempts)
 
     def problems_in(attempts: list[_Attempt]) -> list[str]:
@@ -83,8 +86,8 @@ def score_folders(
         ways = {each.was_turned for each in attempts} - {None}
         has_tie = any(isinstance(each.problem, Tie) for each in attempts)
         return Reading(
-            decide_masks(true, values),
-            decide_predictions(predicted, prediction_value, true, values),
+            decide_masks(true, true_set.values),
+            decide_predictions(predicted, predicted_value, true, known_values),
             ways.pop() if has_tie and len(ways) == 1 else None,
         )
 
@@ -100,10 +103,10 @@ def score_folders(
     return scored
 
 
-def _score(pair: Pair, photo_path: Path | None, reading: Reading) -> _Attempt:
+def _score(pair: Pair, photo_path: Path | None, drawings: Mapping[Path, Drawing], reading: Reading) -> _Attempt:
     attempt = _Attempt(pair)
     try:
-        true_layer, predicted_layer = read_layer(pair.first), read_layer(pair.second)
+        true_layer, predicted_layer = (mask_layer(path, drawings.get(path), photo_path) for path in pair[1:])
         attempt = attempt._replace(censuses=(take_census(true_layer), take_census(predicted_layer)))
         (truth, ignored), (prediction, _) = reading.truth.read(true_layer), reading.prediction.read(predicted_layer)
         way = 1
@@ -127,9 +130,18 @@ def _score(pair: Pair, photo_path: Path | None, reading: Reading) -> _Attempt:
             raise UserError(f"{pair.second}: is {width}×{height}, another shape than {pair.first}.{hint}")
     except UserError as error:
         return attempt._replace(problem=error.with_traceback(None))
-    example = None if photo_path is None else Example(pair.name, photo_path, pair.first, reading.truth)
+    example = (
+        None
+        if photo_path is None
+        else Example(pair.name, photo_path, pair.first, reading.truth, drawings.get(pair.first))
+    )
     counts = count_pixels(truth, resize(prediction, truth.shape), ignored)
-    scored = ScoredImage(pair.name, counts, example, pair.first, pair.second, reading.prediction, way)
+
+    def predicted() -> Mask:
+        return turn(reading.prediction.read(mask_layer(pair.second, drawings.get(pair.second), photo_path))[0], way)
+
+    files = [drawings[path].file if path in drawings else path for path in (pair.first, pair.second)]
+    scored = ScoredImage(pair.name, counts, example, files, predicted)
     return attempt._replace(scored=scored, was_resized=prediction.shape != truth.shape)
 
 

@@ -1,6 +1,7 @@
 """Photos and videos in; masks, probability maps and overlays out."""
 
 import itertools
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from jshadow.data.drawings.coco import new_coco
 from jshadow.data.images import Photo, read_photo, write_jpeg, write_probability
-from jshadow.data.masks import Mask, write_mask
+from jshadow.data.masks import Mask, read_mask, write_mask
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import write_text
 from jshadow.data.video import TimedFrame, is_video, read_timed_frames, video_writer
@@ -19,6 +21,7 @@ from jshadow.errors import UserError, is_out_of_memory
 from jshadow.parallel import Tracker, thread_map, untracked
 
 UNFINISHED = "UNFINISHED"  # Among a video's masks, until the last is written.
+COCO = "annotations.json"
 TINT = np.array([255, 0, 160])
 
 
@@ -44,6 +47,19 @@ def detect_files(
     if photos := [job for job in jobs if not is_video(job.source)]:
         yield from filter(None, track(thread_map(attempt, photos, PHOTOS_AT_ONCE), "Detecting", len(photos)))
     yield from filter(None, (attempt(job) for job in jobs if is_video(job.source)))
+
+
+def write_coco(jobs: Sequence[Job], outputs: OutputFolder) -> None:
+    """The jobs' masks as they are on disk, edits and all. A video's frames are named as their masks are."""
+    files: list[tuple[str, Path]] = []
+    for job in jobs:
+        if is_video(job.source):
+            files += [(frame.relative_to(outputs.folder).as_posix(), frame) for frame in frames_in(job.mask)]
+        elif job.mask.exists():
+            files.append((job.name, job.mask))
+    content = new_coco(thread_map(lambda file: (file[0], read_mask(file[1])), files))
+    with outputs.writing(outputs.folder / COCO) as partial:
+        write_text(partial, json.dumps(content))
 
 
 def _write_maps(detector: Detector, photo: Photo, job: Job, outputs: OutputFolder) -> Mask:

@@ -21,6 +21,7 @@ class Job(NamedTuple):
     """A video's masks and probabilities are folders of frames."""
 
     source: Path
+    name: str  # Its path below the folder in which it was found.
     mask: Path
     probabilities: Path | None
     overlay: Path | None
@@ -55,7 +56,7 @@ def plan(
             problems.append(f"{path}: no such file or folder.")
     jobs = []
     for (source, relative), name in zip(found.values(), _name_apart(list(found.values())), strict=True):
-        jobs.append(_job(source, name, outputs, probabilities, overlays))
+        jobs.append(_job(source, relative, name, outputs, probabilities, overlays))
         if name != relative.with_suffix("").as_posix():
             note(f"{source}: its stem is taken, so its output is {jobs[-1].mask}.")
     sources = [job.source for job in jobs]
@@ -64,7 +65,7 @@ def plan(
     return jobs, problems
 
 
-def _job(source: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:
+def _job(source: Path, relative: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:
     """A map or an overlay from an earlier run is written again, so that it never disagrees with the mask."""
     suffix, overlay_suffix = ("", ".mp4") if is_video(source) else (".png", ".jpg")
     maps = outputs.folder / PROBABILITIES / f"{name}{suffix}"
@@ -72,6 +73,7 @@ def _job(source: Path, name: str, outputs: OutputFolder, probabilities: bool, ov
     has_maps = any(map(outputs.holds, frames_in(maps) if is_video(source) else [maps]))
     return Job(
         source,
+        relative.as_posix(),
         outputs.folder / f"{name}{suffix}",
         maps if probabilities or has_maps else None,
         overlay if overlays or outputs.holds(overlay) else None,

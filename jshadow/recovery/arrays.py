@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from jshadow import hosts
@@ -23,6 +24,8 @@ class Recovered(NamedTuple):
     masks: list[Mask]  # True in shadow, each at its photo's size.
     held_back: list[Mask]  # The pixels that would have changed too, but for a budget.
     clusters: list[list[int]]  # The indices of the photos in each scene (`semantic`) or cluster (`paper`).
+    probabilities: list[UInt8[np.ndarray, "height width"]]  # Of shadow, in 255ths. They make better training labels.
+    causes: list[str]  # Why each mask was wrong as a whole ("inverted", say), or "".
 
 
 def recover_masks(
@@ -36,6 +39,7 @@ def recover_masks(
     trusted: Collection[int] = (),
     ignored: Sequence[ArrayLike] | None = None,
     backbone: str | os.PathLike[str] | None = None,
+    prior: str | os.PathLike[str] | None = None,
     seed: int = 0,
     track: Tracker = untracked,
 ) -> Recovered:
@@ -51,6 +55,7 @@ def recover_masks(
         trusted: The indices of masks that teach but never change.
         ignored: Arrays like `masks`, true at unlabelled pixels. These teach nothing and come back false.
         backbone: A folder that holds `facebook/dinov2-small`, in place of the hub's copy.
+        prior: A detector to count as evidence: "shipped", or the folder of a training run.
         seed: The seed of every random choice.
         track: Called as `track(items, description, total)` to show the progress of each stage.
 
@@ -60,7 +65,14 @@ def recover_masks(
     Raises:
         ValueError: An argument is not as described here.
     """
-    settings = choose_settings(method, alpha, beta, superpixels, seed, os.fspath(backbone) if backbone else None)
+    settings = choose_settings(
+        method,
+        alpha,
+        beta,
+        superpixels,
+        seed,
+        *(None if path is None else os.fspath(path) for path in (backbone, prior)),
+    )
     for name, planes in (("masks", masks), ("ignored", ignored)):
         if planes is not None and len(planes) != len(photos):
             raise ValueError(f"`photos` has {len(photos)} arrays and `{name}` has {len(planes)}.")
@@ -68,7 +80,7 @@ def recover_masks(
     if any(isinstance(index, bool | np.bool_) or index not in indices for index in kept):
         raise ValueError(f"`trusted` must hold indices of photos, from 0 to {len(photos) - 1}.")
     if not indices:
-        return Recovered([], [], [])
+        return Recovered([], [], [], [], [])
 
     def read(index: int) -> Annotated:
         try:
@@ -82,15 +94,20 @@ def recover_masks(
         return Annotated(photo, mask & ~unlabelled, unlabelled, was_resized=False)
 
     names = [f"photos[{index}]" for index in indices]  # They serve as keys too, since the store ends with this call.
-    source = Photos(names, read, [index in kept for index in indices], photo_keys=names, pair_keys=names)
+    source = Photos(
+        names, read, [index in kept for index in indices], [True] * len(names), photo_keys=names, pair_keys=names
+    )
     driver = start_driver(source, settings, MemoryStore(), track)
     plan = make_plan(driver, settings)
-    revisions = list(thread_map(lambda index: plan.revise(index)[1:3], driver.own))
-    return Recovered(
-        masks=hosts.gather([after for after, _ in revisions]),
-        held_back=hosts.gather([held_back for _, held_back in revisions]),
-        clusters=[members.tolist() for members in plan.clusters],
-    )
+
+    def revise(index: int) -> tuple[Mask, Mask, np.ndarray]:
+        _, after, held_back, _, probability = plan.revise(index)
+        return after, held_back, after * np.uint8(255) if probability is None else probability
+
+    revisions = list(thread_map(revise, driver.own))
+    after, held_back, probabilities = (hosts.gather([each[field] for each in revisions]) for field in range(3))
+    clusters = [members.tolist() for members in plan.clusters]
+    return Recovered(after, held_back, clusters, probabilities, list(plan.causes) or [""] * len(indices))
 
 
 def _as_mask(values: ArrayLike, shape: tuple[int, ...], name: str) -> Mask:

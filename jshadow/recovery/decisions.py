@@ -5,9 +5,9 @@ from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.migration import earlier_summary
 from jshadow.data.outputs import write_json
 from jshadow.data.record import RECORD
+from jshadow.data.recovered import read_summary
 from jshadow.errors import UserError, note
 
 FORMAT = 1
@@ -35,7 +35,7 @@ class Decisions(NamedTuple):
 def read_decisions(out: Path) -> Decisions:
     path = _path(out)
     try:
-        stored = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, **earlier_summary(out)}
+        stored = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, **read_summary(out)}
         if stored["format"] != FORMAT:
             raise UserError(f"{path}: has format {stored['format']}, and this jshadow reads {FORMAT}. Upgrade.")
         return Decisions(*(frozenset(stored.get(kind, ())) for kind in Decisions._fields))

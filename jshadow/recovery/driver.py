@@ -4,7 +4,7 @@ Each host owns every n-th photo, from reading it to writing its mask. Hosts exch
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -35,6 +35,7 @@ class Photos(NamedTuple):
     names: Sequence[str]
     read: Callable[[int], Annotated]
     trusted: Sequence[bool]
+    labelled: Sequence[bool]  # A photo without a mask is read with every pixel ignored.
     photo_keys: Sequence[str]
     pair_keys: Sequence[str]  # Of the photo and its mask.
 
@@ -54,6 +55,10 @@ class Driver:
     def own(self) -> Sequence[int]:
         """The indices of this host's photos."""
         return hosts.share(self.everything)
+
+    def quietly(self) -> "Driver":
+        """For work that is too little to show."""
+        return replace(self, track=untracked)
 
     def each(self, description: str, work: Callable[[int], Result], indices: Sequence[int]) -> list[Result]:
         """`work(index)` on the host's threads."""

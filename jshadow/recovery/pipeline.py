@@ -1,32 +1,31 @@
 """One run of recovery, from checked files to an output folder."""
 
+import os
+from collections import Counter
 from collections.abc import Sequence, Set
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jshadow import hosts
 from jshadow.data.datasets import Example
-from jshadow.data.masks.convention import IGNORED, write_mask, written_values
-from jshadow.data.masks.deciding import parse_values
+from jshadow.data.masks.convention import IGNORED, written_values
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
+from jshadow.data.outputs import file_digest
 from jshadow.errors import UserError, note
 from jshadow.parallel import Tracker, thread_map, untracked
+from jshadow.recovery import folder
 from jshadow.recovery.decisions import NO_LISTS, Decisions, Lists, read_decisions, revise_decisions
-from jshadow.recovery.driver import Driver, Photos
+from jshadow.recovery.driver import Photos
+from jshadow.recovery.exports import NO_EXPORTS, Exports, export, export_paths
 from jshadow.recovery.methods import make_plan, start_driver
 from jshadow.recovery.plan import Plan
-from jshadow.recovery.report import Change, render_report, write_preview
+from jshadow.recovery.report import Change
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
 
 SUMMARY_FORMAT = 1
-_REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone")
-_WORK = ".work"
-_LISTINGS = ("summary.json", "report.html", "changes.csv")
+_REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
 
 
 def recover_dataset(
@@ -34,42 +33,45 @@ def recover_dataset(
     out: Path,
     settings: Settings,
     lists: Lists = NO_LISTS,
-    ignore_value: str | None = None,
+    exports: Exports = NO_EXPORTS,
     overwrite: bool = False,
     track: Tracker = untracked,
 ) -> dict[str, Any]:
     """Write the recovered masks, the report and the summary under `out`, and return the summary.
 
-    Unlabelled pixels are written as `ignore_value`. Of several hosts, each writes the masks of its own photos, and
-    the first writes the rest.
+    Of several hosts, each writes the masks of its own photos, and the first writes the rest.
     """
-    outputs = OutputFolder(out, "recover", overwrite)
+    outputs, ignore_value = OutputFolder(out, "recover", overwrite), folder.ignore_value_of(examples)
+    exports = exports.with_earlier(outputs)
     if hosts.is_leader():
-        check_output(examples, outputs)
-    has_ignored = any(example.convention.has_ignored for example in examples)
-    ignore_value = parse_values(ignore_value)[0] if ignore_value and has_ignored else None
+        folder.check_output(examples, outputs, export_paths(examples, out, exports))
     with outputs.locked() if hosts.is_leader() else nullcontext():
         decisions = _decide(examples, out, lists)
-        _check_every_host_sees(out / _WORK)
-        store = FolderStore(out / _WORK)
+        _check_every_host_sees(out / folder.WORK)
+        store = FolderStore(out / folder.WORK)
         driver = start_driver(open_photos(examples, decisions.trusted), settings, store, track)
         plan = make_plan(driver, settings)
         wanted = hosts.gather_records([sorted(store.wanted)])
 
         if hosts.is_leader():
-            _clear_the_way(outputs, examples)
+            folder.clear_the_way(outputs, examples)
         hosts.wait_for_all()
         if not hosts.is_leader():
             outputs.reload()
-        changes = _write_masks(driver, plan, examples, decisions, ignore_value, outputs)
+        clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
+
+        def write(index: int) -> Change:
+            return folder.write_photo(outputs, plan, index, examples[index], clusters[index], decisions, ignore_value)
+
+        changes = [Change(*fields) for fields in hosts.gather_records(driver.each("Writing masks", write, driver.own))]
         summary = _summarise(changes, plan, settings, decisions, ignore_value)
+        summary["photos_folder"] = os.path.relpath(folder.photos_folder(examples[0]).resolve(), out.resolve())
         if hosts.is_leader():
             store.prune(name for names in wanted for name in names)
-            outputs.kept |= {_mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
-            _write_listings(outputs, changes, summary)
-    if ignore_value:
-        lit, shadow, ignored = written_values(ignore_value)
-        note(f"In the masks, shadow is {shadow} and the rest {lit}. Read them with --ignore-value {ignored}.")
+            outputs.kept |= {folder.mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
+            export(examples, outputs, exports)
+            folder.write_listings(outputs, changes, summary)
+            _tell(summary, changes, ignore_value)
     return summary
 
 
@@ -86,11 +88,19 @@ def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) ->
 
     def keys(example: Example) -> tuple[str, str]:
         photo = file_digest(example.photo)
-        return photo, digest(photo, file_digest(example.mask), example.convention)
+        mask = example.drawing.content() if example.drawing else example.mask and file_digest(example.mask)
+        return photo, digest(photo, mask, example.convention)
 
     photo_keys, pair_keys = zip(*hosts.gather_records(list(thread_map(keys, hosts.share(examples)))), strict=True)
     names = [example.name for example in examples]
-    return Photos(names, lambda i: examples[i].read_all(), [name in trusted for name in names], photo_keys, pair_keys)
+    return Photos(
+        names,
+        lambda i: examples[i].read_all(),
+        [name in trusted for name in names],
+        [example.mask is not None for example in examples],
+        photo_keys,
+        pair_keys,
+    )
 
 
 def _check_every_host_sees(work: Path) -> None:
@@ -100,81 +110,6 @@ def _check_every_host_sees(work: Path) -> None:
     hosts.wait_for_all()
     if not work.is_dir():
         raise UserError(f"{work.parent}: is not the folder that host 0 writes. Choose one that all hosts share.")
-
-
-def check_output(examples: Sequence[Example], outputs: OutputFolder) -> None:
-    """Refuse a folder in which the run would replace, or later read as input, files that are not its own."""
-    out = outputs.folder
-    inputs = [path for example in examples for path in (example.photo, example.mask)]
-    refuse_overwriting([out / name for name in ("masks", "previews", _WORK, *_LISTINGS)], inputs)
-    folders = {example.photo.parents[example.name.count("/")] for example in examples}
-    for folder in folders | {example.mask.parent for example in examples}:
-        if out.resolve().is_relative_to(folder.resolve()):
-            raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
-    masks = {_mask_path(out, example.name): example.photo for example in examples}
-    others = [*(out / name for name in _LISTINGS), *(_preview_path(out, number) for number in range(len(examples)))]
-    outputs.check({**masks, **dict.fromkeys(others)}, inputs=[])
-
-
-def _mask_path(out: Path, name: str) -> Path:
-    return out / "masks" / f"{name}.png"
-
-
-def _preview_path(out: Path, number: int) -> Path:
-    return out / "previews" / f"{number}.jpg"
-
-
-def _clear_the_way(outputs: OutputFolder, examples: Sequence[Example]) -> None:
-    """The summary is written last, so its presence says that the masks beside it are one whole run's."""
-    out = outputs.folder
-    previews = set(out.glob("previews/*.jpg")) - {_preview_path(out, number) for number in range(len(examples))}
-    for path in [*(out / name for name in _LISTINGS), *previews]:
-        outputs.remove(path)
-    # The masks of photos that have left the set must neither be lost nor pass for this run's.
-    for path in set(out.glob("masks/**/*.png")) - {_mask_path(out, example.name) for example in examples}:
-        target = out / "earlier-masks" / path.relative_to(out / "masks")
-        if outputs.holds(path):
-            while target.exists():
-                target = target.with_stem(f"{target.stem}.{file_digest(path)[:8]}")
-            outputs.remove(path, to=target)
-            if target.exists():
-                note(f"The masks of photos that have left the set are now in {out / 'earlier-masks'}.")
-
-
-def _write_masks(
-    driver: Driver,
-    plan: Plan,
-    examples: Sequence[Example],
-    decisions: Decisions,
-    ignore_value: str | None,
-    outputs: OutputFolder,
-) -> list[Change]:
-    """Write the masks and previews of this host's photos. Returns the changes to all hosts' photos."""
-    clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
-
-    def write(index: int) -> Change:
-        name, path = examples[index].name, _mask_path(outputs.folder, examples[index].name)
-        before, after, held_back, ignored = plan.revise(index)
-        status = "trusted" if name in decisions.trusted else "rejected" if name in decisions.rejected else "applied"
-        with outputs.writing(path, examples[index].photo) as partial:
-            write_mask(partial, after if status == "applied" else before, ignored, ignore_value)
-        with outputs.writing(_preview_path(outputs.folder, index)) as partial:
-            write_preview(partial, plan.placed(index), before, after)
-        counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))
-        status = "edited" if path in outputs.kept else status
-        return Change(name, index, clusters[index], status, before.size, *map(int, counts))
-
-    return [Change(*fields) for fields in hosts.gather_records(driver.each("Writing masks", write, driver.own))]
-
-
-def _write_listings(outputs: OutputFolder, changes: Sequence[Change], summary: dict[str, Any]) -> None:
-    ranked = sorted(changes, key=lambda change: -change.changed_percent)
-    with outputs.writing(outputs.folder / "changes.csv") as partial:
-        write_csv(partial, [change.row() for change in ranked])
-    with outputs.writing(outputs.folder / "report.html") as partial:
-        write_text(partial, render_report(ranked, summary))
-    with outputs.writing(outputs.folder / "summary.json") as partial:
-        write_json(partial, summary)
 
 
 def _summarise(
@@ -194,9 +129,33 @@ def _summarise(
         },
         **{kind: [c.name for c in changes if c.name in names] for kind, names in decisions._asdict().items()},
         "edited": [change.name for change in changes if change.status == "edited"],
+        "broken": {change.name: change.cause for change in changes if change.cause not in ("", "unlabelled")},
+        "filled": [change.name for change in applied if change.cause == "unlabelled"],
         "ignore_value": ignore_value and written_values(ignore_value)[IGNORED],
         "clusters": [
             {**details, "photos": [changes[index].name for index in members]}
             for members, details in zip(plan.clusters, plan.details, strict=True)
         ],
     }
+
+
+def _tell(summary: dict[str, Any], changes: Sequence[Change], ignore_value: str | None) -> None:
+    if broken := summary["broken"]:
+        causes = ", ".join(f"{count} {cause}" for cause, count in Counter(broken.values()).most_common())
+        note(f"{len(broken)} mask(s) look wrong as a whole ({causes}), such as {min(broken)}. See changes.csv.")
+    if summary["filled"]:
+        note(f"Labelled {len(summary['filled'])} photo(s) that had no mask.")
+    if unlabelled := [change.name for change in changes if change.status == "unlabelled"]:
+        note(
+            f"Left {len(unlabelled)} photo(s) without a mask, such as {unlabelled[0]}: the labelled ones are too few, "
+            "or predict each other too poorly. Label more, or add --prior shipped."
+        )
+    if summary["held_back_pixels"]:
+        share = 100 * summary["held_back_pixels"] / summary["pixels"]
+        note(
+            f"A budget was reached, and held back changes to {share:.2g}% of all pixels. "
+            "Look at the report before you lower --alpha or --beta."
+        )
+    if ignore_value:
+        lit, shadow, ignored = written_values(ignore_value)
+        note(f"In the masks, shadow is {shadow}, the rest is {lit}, and unlabelled pixels are {ignored}.")

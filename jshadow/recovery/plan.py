@@ -1,10 +1,10 @@
 """What either method hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Int, UInt8
 
 from jshadow.data.masks import Mask
 from jshadow.recovery.placing import Placed
@@ -19,6 +19,7 @@ class Revision(NamedTuple):
     after: Mask
     held_back: Mask  # Pixels that would have changed too, but for a budget.
     ignored: Mask
+    probability: UInt8[np.ndarray, "height width"] | None = None  # Of shadow, in 255ths, if the method has one.
 
 
 class Plan(NamedTuple):
@@ -28,6 +29,11 @@ class Plan(NamedTuple):
     placed: Callable[[int], Placed]
     clusters: list[Members]  # Of all hosts' photos. The semantic method's clusters are its scenes.
     details: list[dict[str, float]]  # Each cluster's figures, for the summary.
+    causes: Sequence[str] = ()  # For each photo, why its mask is wrong as a whole, or "". Empty if no method looked.
+
+
+def unchanged(mask: Mask, ignored: Mask) -> Revision:
+    return Revision(before=mask, after=mask, held_back=np.zeros_like(mask), ignored=ignored)
 
 
 def members_of(groups: Int[np.ndarray, " photos"]) -> list[Members]:

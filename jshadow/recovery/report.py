@@ -23,7 +23,8 @@ class Change(NamedTuple):
     name: str
     number: int
     cluster: int
-    status: str  # "applied", "rejected", "trusted", or "edited" where a person's correction was kept.
+    status: str  # "applied", "rejected", "trusted", "edited" (a person's mask was kept) or "unlabelled".
+    cause: str  # Why the mask is wrong as a whole, if it is.
     pixels: int
     shadow_pixels_before: int
     added_pixels: int

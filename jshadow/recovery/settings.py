@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 FEWEST_SUPERPIXELS, MOST_SUPERPIXELS = 10, 4000
+_ALPHA_WITH_PRIOR, _BETA_WITH_PRIOR = 0.25, 0.8  # An error that a whole set shares can be most of what it marks.
 
 
 class Method(StrEnum):
@@ -19,6 +20,8 @@ class Settings:
     superpixels: int
     seed: int = 0
     backbone: str | None = None
+    prior: str | None = None  # "shipped", or the folder of a training run.
+    budgets_bind_all: bool = False  # Whether they hold for broken masks too, as those that the user has set do.
     same_scene: float = 0.935  # The cosine between signatures above which `semantic` takes photos for one scene.
 
 
@@ -39,11 +42,18 @@ def choose_settings(
     superpixels: int | None = None,
     seed: int = 0,
     backbone: str | None = None,
+    prior: str | None = None,
 ) -> Settings:
     """The method's defaults, with each value that is given in its place."""
     if method not in DEFAULTS:
         raise SettingError(f"method must be {' or '.join(repr(str(known)) for known in Method)}, not {method!r}.")
-    settings = replace(DEFAULTS[Method(method)], seed=seed, backbone=backbone)
+    settings = replace(
+        DEFAULTS[Method(method)], seed=seed, backbone=backbone, budgets_bind_all=(alpha, beta) != (None, None)
+    )
+    if prior is not None:
+        if method != Method.SEMANTIC:
+            raise SettingError("prior goes with the method 'semantic'.")
+        settings = replace(settings, prior=prior, alpha=_ALPHA_WITH_PRIOR, beta=_BETA_WITH_PRIOR)
     for name, value, lowest, highest in (
         ("alpha", alpha, 0, 1),
         ("beta", beta, 0, 1),

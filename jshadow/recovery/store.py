@@ -17,7 +17,7 @@ from jshadow.data.outputs import atomic_path
 
 Record = TypeVar("Record", bound=tuple)
 
-_WORK_VERSION = f"2/{version('jshadow')}"  # Raise the first number when a stage's output changes.
+_WORK_VERSION = f"3/{version('jshadow')}"  # Raise the first number when a stage's output changes.
 _CHECKSUM_BYTES = 4
 _PREAMBLE_BYTES = 10  # Of an `.npy` file. Its header follows, and ends with a line break.
 _ENTRY = re.compile(r"([0-9a-f]{32}|\.partial-[0-9a-f]{32})\.np[yz]")

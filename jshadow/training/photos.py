@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,10 @@ import numpy as np
 from jshadow.data.datasets import Example
 from jshadow.data.fingerprints import fingerprint, matches
 from jshadow.data.images import fit_within, resize
-from jshadow.errors import UserError
+from jshadow.data.masks.layer import read_layer
+from jshadow.data.output_folder import OutputFolder, State
+from jshadow.data.recovered import MASKS, PROBABILITIES, recovery_around
+from jshadow.errors import UserError, note
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.sampling import Labelled
 
@@ -30,12 +35,14 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
             f"{MAX_PIXELS // 10**9} gigapixels held in memory. Lower --size, or use fewer photos."
         )
 
-    has_unlabelled = any(example.convention.has_ignored for example in examples)
+    has_unlabelled = any(example.convention.ignore_value for example in examples)
+    probabilities = _find_probabilities(examples)
 
     def load(example: Example) -> tuple[Labelled, str]:
         photo, mask, ignored, _ = example.read_all()
         shape = fit_within(photo.shape, size)
-        labels = (resize(plane * np.uint8(255), shape) for plane in ([ignored, mask] if has_unlabelled else [mask]))
+        shadow = read_layer(probabilities[example]).pixels if example in probabilities else mask * np.uint8(255)
+        labels = (resize(plane, shape) for plane in ([ignored * np.uint8(255), shadow] if has_unlabelled else [shadow]))
         return np.dstack([resize(photo, shape), *labels]), fingerprint(photo)
 
     loaded = list(track(thread_map(load, examples), "Loading photos", len(examples)))
@@ -45,6 +52,26 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
     return Photos(
         [labelled for labelled, _ in loaded], [mark for _, mark in loaded], digest.hexdigest(), has_unlabelled
     )
+
+
+def _find_probabilities(examples: Sequence[Example]) -> dict[Example, Path]:
+    """Recovered masks lean towards shadow, so their probabilities teach instead, unless someone has edited either."""
+
+    @cache
+    def outputs_around(masks: Path) -> OutputFolder | None:
+        return OutputFolder(masks.parent, "recover") if masks.name == MASKS and recovery_around(masks) else None
+
+    found = {}
+    for example in examples:
+        mask = Path(str(example.mask))
+        masks = next((folder for folder in mask.parents if outputs_around(folder)), None)
+        if masks and (outputs := outputs_around(masks)):
+            probability = masks.with_name(PROBABILITIES) / mask.relative_to(masks)
+            if outputs.state(probability) is outputs.state(mask) is State.OWN:
+                found[example] = probability
+    if found:
+        note(f"Learning from the recovered probabilities of {len(found)} photo(s), and from the masks of the rest.")
+    return found
 
 
 def hold_out(fingerprints: Sequence[str], share: float, seed: int) -> list[bool]:

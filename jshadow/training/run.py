@@ -45,7 +45,7 @@ def train(
     for schedule in settings.schedules.values():
         if schedule.batch % jax.device_count():
             raise UserError(f"--batch {schedule.batch} does not divide among {jax.device_count()} devices.")
-    refuse_overwriting([out], [path for example in examples for path in (example.photo, example.mask)])
+    refuse_overwriting([out], [path for example in examples for path in example.files])
     _refuse_other_contents(out)
     outputs = OutputFolder(out, "train")
     outputs.check({out / name: None for name in _RUN_FILES}, inputs=[], keep_edits=False)

@@ -54,7 +54,7 @@ def run(run_cli, monkeypatch):
 
     def plan(driver, _):
         def revise(index):
-            return Revision(noise() > 0.5, noise() > 0.5, *np.zeros((2, 24, 32), bool))
+            return Revision(noise() > 0.5, noise() > 0.5, *np.zeros((2, 24, 32), bool), None)
 
         placed = Placed(np.zeros((24, 32, 3), np.uint8), None, np.array([24, 32]))
         return Plan(revise, lambda index: placed, [np.array(driver.everything)], [{}])

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
+from jshadow.data.datasets import open_dataset
 from jshadow.data.fingerprints import fingerprint
 from jshadow.data.images import read_photo, resize, write_jpeg, write_png
 from jshadow.data.masks import read_mask
@@ -180,3 +181,12 @@ def test_the_sheet_starts_with_the_worst_prediction(run_cli, tmp_path, monkeypat
         "overwrite the input"
         in run_cli("evaluate", tmp_path, "--pred", pred, "--overwrite", "--sheet", pred / "scene001.png").stderr
     )
+
+
+def test_coco_holds_the_masks_and_can_be_read_back(run_cli, photos, tmp_path):
+    out = tmp_path / "out"
+    assert run_cli("detect", photos, "--out", out, "--coco").status == 0
+    examples = open_dataset(images=photos, masks=out / "annotations.json")
+    assert [example.drawing.name for example in examples] == ["a.png", "trip/b.v2.JPG"]
+    for example in examples:
+        np.testing.assert_array_equal(example.read()[1], read_mask(out / f"{example.name}.png"))

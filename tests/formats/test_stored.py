@@ -25,7 +25,7 @@ from jshadow.models import dinov2, fcn
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
 from jshadow.recovery.decisions import read_decisions
-from jshadow.recovery.pipeline import check_output
+from jshadow.recovery.folder import check_output
 from jshadow.training.checkpoints import Checkpoints
 from jshadow.training.history import read_history
 from jshadow.training.loop import Task, Trainer

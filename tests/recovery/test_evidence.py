@@ -12,6 +12,7 @@ from jshadow.recovery.driver import Driver, Photos
 from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import budgets, consult, decision
 from jshadow.recovery.semantic.budgets import lowest_affordable
+from jshadow.recovery.semantic.propose import Odds
 from jshadow.recovery.semantic.scenes import find_scenes
 from jshadow.recovery.store import MemoryStore
 from jshadow.regions.bilateral import nearby_means
@@ -25,7 +26,7 @@ def test_leaving_folds_out_matches_refitting(batch):
     scenes = np.array([0, 1, 0, 2, 0, 0, 0])
     folds = consult.deal_folds(scenes)
 
-    driver = Driver(Photos(range(7), *[None] * 4), MemoryStore(), batch=batch)
+    driver = Driver(Photos(range(7), *[None] * 5), MemoryStore(), batch=batch)
     stage = jax.jit(jax.vmap(lambda photo: lssvm.moments(*photo)))
     moments = driver.sums("", members_of(folds), lambda i: (features[i], labels[i], weights[i]), stage, (8, 8))
     summary = consult.summarise(total := moments.sum(axis=0))
@@ -69,26 +70,50 @@ def test_approximate_scenes_are_those_of_all_pairs():
     assert len(set(zip(found, exact, strict=True))) == found.max() + 1
 
 
-def test_the_margins_follow_the_formula():
-    random, rules = np.random.default_rng(0), decision.load_rules()
-    terms, context = random.random((len(decision.Terms._fields), 2, 3)), random.random(len(decision.Context._fields))
-    unmarked, marked = np.einsum("tyx,ktc,c->kyx", terms, 0.3 * rules.together + 0.7 * rules.alone, context)
-    margins = decision.flip_margins(decision.Terms(*terms), decision.Context(*context), rules, 0.3)
-    np.testing.assert_allclose(margins, [unmarked - decision.ADD_ABOVE, decision.REMOVE_BELOW - marked], atol=1e-4)
+@pytest.mark.parametrize("rule", decision.Rule)
+def test_the_log_odds_follow_the_formula(rule):
+    weights = decision.Weights(*(array[rule] for array in decision.load_weights()))
+    random = np.random.default_rng(0)
+    terms, context = random.random((len(decision.Terms._fields), 2, 3)), random.uniform(*weights.limits)
+    inputs = np.einsum("tyx,to->yxo", terms, weights.terms) + context @ weights.context
+    expected = np.maximum(inputs[..., :-2], 0) @ weights.hidden + inputs[..., -2:]
+    found = decision.log_odds(decision.Terms(*terms), context, weights)
+    np.testing.assert_allclose(found, expected.transpose(2, 0, 1), atol=1e-3)
+    is_of_prior = ["prior" in name for name in decision.Terms._fields]
+    assert weights.terms[is_of_prior].any() == (rule >= decision.Rule.MEND_WITH_PRIOR)
 
 
-def test_a_proposal_counts_every_labelled_pixel_and_spares_ignored_ones():
+def revise(mask, offsets, ignored=None, lowest=(1, 1), spares_thin=False):
+    ignored = np.zeros_like(mask) if ignored is None else ignored
+    annotated, offsets = Annotated(np.zeros((*mask.shape, 3), np.uint8), mask, ignored, False), np.float32(offsets)
+    proposal = budgets.at_full_size(Odds(0 * offsets, offsets), annotated, spares_thin, is_filled=False)
+    assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
+    return budgets.spend(proposal, mask, ignored, *lowest)
+
+
+def test_flips_follow_the_odds_the_budgets_and_the_ignored_pixels():
     random = np.random.default_rng(0)
     mask, ignored = (random.integers(3, size=(7, 9)) == kind for kind in (1, 2))
     mask &= ~ignored
-    offsets = random.normal(size=(2, 7, 9)).astype(np.float32)
-    annotated = Annotated(np.zeros((7, 9, 3), np.uint8), mask, ignored, False)
-    proposal = budgets.at_full_size(decision.Margins(0 * offsets, offsets), annotated)
-    assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
-    before, after, held_back, _ = budgets.spend(proposal, mask, np.zeros_like(mask), 1, budgets.LEVELS)
-    np.testing.assert_array_equal(before, mask)
-    np.testing.assert_array_equal(after, mask | (offsets[0] > 0) & ~ignored)
-    np.testing.assert_array_equal(held_back, mask & (offsets[1] > 0))
+    odds = random.normal(size=(2, 7, 9)).clip(-3, 3)
+    own = np.where(mask, odds[1], odds[0])
+    free = revise(mask, odds, ignored)
+    np.testing.assert_array_equal(free.after, (own > budgets.THRESHOLD) & ~ignored)
+    np.testing.assert_allclose(free.probability / 255, ~ignored / (1 + np.exp(-own)), atol=0.01)
+    held = revise(mask, odds, ignored, (1, budgets.MIDDLE + 1))
+    np.testing.assert_array_equal(held.after, mask | free.after)
+    np.testing.assert_array_equal(held.held_back, mask & ~free.after)
+    assert (held.probability[held.held_back] == 255).all()
+
+
+def test_thin_marks_and_trifles_are_left_alone():
+    mask = np.zeros((100, 100), bool)
+    mask[10, :], mask[40:60, 40:60] = True, True
+    erasing = np.full((2, 100, 100), -9)
+    np.testing.assert_array_equal(np.flatnonzero(revise(mask, erasing, spares_thin=True).after.any(axis=1)), [10])
+    trifle = np.stack([erasing[0], -erasing[0]])
+    trifle[0, 80, 80] = 9
+    np.testing.assert_array_equal(revise(mask, trifle).after, mask)
 
 
 @given(st.lists(st.integers(0, 50), min_size=2, max_size=9), st.sampled_from([0, 0.5, 0.75, 1]))
@@ -101,5 +126,5 @@ def test_the_cut_spends_all_that_it_can_of_a_budget(counts, kept):
 def test_nearby_means_move_a_misplaced_outline_to_the_edge():
     columns = np.broadcast_to(np.arange(80), (40, 80))
     mask = (columns < 43)[None].astype(np.float32)
-    means = nearby_means(np.where(columns < 40, 0.8, 2.0), mask, np.ones_like(mask))
+    means = nearby_means(np.where(columns < 40, 0.8, 2.0), mask, np.ones_like(mask[0]))
     np.testing.assert_array_equal(means[0] > 0.5, columns < 40)

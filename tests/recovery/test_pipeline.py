@@ -20,7 +20,7 @@ from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.metrics import pool
 from jshadow.models.dinov2 import Dinov2, weight_shapes
 from jshadow.models.pretrained import random_weights
-from jshadow.recovery.semantic import method as semantic
+from jshadow.recovery.semantic import described as semantic
 from jshadow.recovery.store import FolderStore
 
 

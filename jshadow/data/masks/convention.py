@@ -32,11 +32,8 @@ class Convention:
     index_roles: tuple[tuple[int, int], ...] = ()  # In files with a palette, these come first.
     least_alpha: int = 128  # Of a pixel that is not transparent.
     threshold: float | None = None
+    ignore_value: str | None = None  # The first that the user has named, if the set holds it.
     meaning: str = field(default="", compare=False, repr=False)  # For the user, if it is not the obvious one.
-
-    @property
-    def has_ignored(self) -> bool:
-        return any(role == IGNORED for _, role in (*self.roles, *self.index_roles))
 
     def read(self, layer: Layer) -> tuple[Mask, Mask]:
         """The shadow pixels, and those to be ignored."""

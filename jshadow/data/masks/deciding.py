@@ -155,5 +155,9 @@ def _convention(classes: Classes, shadow: set[str], ignored: set[str], ignore_va
     absent = ", ".join(value for value in ignore_values if not classes.find(value))
     meaning = f"no mask holds --ignore-value {absent}" if absent else ""
     return Convention(
-        tuple(sorted(roles.items())), tuple(sorted(index_roles.items())), classes.least_alpha(), None, meaning
+        roles=tuple(sorted(roles.items())),
+        index_roles=tuple(sorted(index_roles.items())),
+        least_alpha=classes.least_alpha(),
+        ignore_value=next(filter(classes.find, ignore_values), None),
+        meaning=meaning,
     )

@@ -1,4 +1,4 @@
-"""The last stage, at each photo's own size: the most confident flips of the whole set are made first."""
+"""The last stage, at each photo's own size: which flips are worth making, the most confident of the set first."""
 
 import zlib
 from typing import NamedTuple
@@ -10,34 +10,64 @@ from jaxtyping import Int, UInt8
 from jshadow.data.datasets import Annotated
 from jshadow.data.masks import Mask
 from jshadow.recovery.plan import Revision
-from jshadow.recovery.semantic.decision import Margins
+from jshadow.recovery.semantic.propose import Odds
 from jshadow.regions.canvas import restore
 
-LEVELS = 256  # Of confidence: 0 leaves a pixel alone.
-_LEVELS_A_LOGIT = 24
+# Log-odds are kept as bytes. Shadow is from `MIDDLE` up, and the two ends stand for certainty.
+LEVELS, MIDDLE = 256, 128
+_LEVELS_A_LOGIT = 28
+# The log-odds at `MIDDLE`. A missed shadow pixel costs the BER about four times what a false one does, and the
+# accuracy the same. This lies between the two.
+THRESHOLD = -0.9
+WORTHWHILE = 0.0015  # The least expected gain, in false pixels for each pixel of the photo, for which a mask changes.
+_RESOLVED = 3  # The side, in pixels of the canvas, of the thinnest mark that regions can judge.
+
+_ODDS = np.exp((np.arange(LEVELS) - MIDDLE + 0.5) / _LEVELS_A_LOGIT + THRESHOLD)
+_CHANCES = np.concatenate([[0], (_ODDS / (1 + _ODDS))[1:-1], [1]])
+_PROBABILITY_LEVELS = np.round(255 * _CHANCES).astype(np.uint8)
+_GAINS = np.abs(_CHANCES * np.exp(-THRESHOLD) - (1 - _CHANCES))  # Of a flip at each level.
+
+Levels = UInt8[np.ndarray, "height width"]
 
 
 class Proposal(NamedTuple):
     """Enough to revise a mask under any budget."""
 
-    levels: UInt8[np.ndarray, " _bytes"]  # The confidence in flipping each pixel, deflated.
-    counts: Int[np.ndarray, "2 levels"]  # How many unmarked, and how many marked, pixels have each confidence.
+    levels: UInt8[np.ndarray, " _bytes"]  # The log-odds of each pixel, deflated.
+    # How many unmarked, and how many marked, pixels are to be flipped with each confidence. At 0 are all the others.
+    counts: Int[np.ndarray, "2 confidences"]
 
 
-def at_full_size(margins: Margins, annotated: Annotated) -> Proposal:
+def at_full_size(odds: Odds, annotated: Annotated, spares_thin: bool, is_filled: bool) -> Proposal:
     photo, mask, ignored, _ = annotated
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) * np.float32(1 / 255)
-    slope, offset = (np.where(mask, restore(remove, mask.shape), restore(add, mask.shape)) for add, remove in margins)
-    levels = np.ceil((slope * grey + offset) * _LEVELS_A_LOGIT).clip(0, LEVELS - 1).astype(np.uint8)
+    slope, offset = (np.where(mask, restore(marked, mask.shape), restore(other, mask.shape)) for other, marked in odds)
+    scaled = (slope * grey + offset - np.float32(THRESHOLD)) * _LEVELS_A_LOGIT + MIDDLE
+    levels = scaled.clip(0, LEVELS - 1).astype(np.uint8)
+    if not is_filled:
+        canvas_pixel = (mask.size / odds.slopes[0].size) ** 0.5
+        _spare_thin(levels, mask, round(canvas_pixel * (_RESOLVED if spares_thin else 1)))
+    return as_proposal(levels, mask, ignored, is_forced=is_filled)
+
+
+def as_proposal(levels: Levels, mask: Mask, ignored: Mask, is_forced: bool) -> Proposal:
+    """A mask whose flips gain too little in all gets none, unless they are forced."""
     levels[ignored] = 0
-    proposed = levels > 0
-    counts = np.bincount(levels[proposed] + LEVELS * mask[proposed], minlength=2 * LEVELS).reshape(2, LEVELS)
-    counts[:, 0] = [np.count_nonzero(~mask & ~ignored), np.count_nonzero(mask)] - counts.sum(axis=1)
-    deflated = np.frombuffer(zlib.compress(levels.data, level=1), np.uint8)
-    return Proposal(deflated, counts)
+    flipped = np.bincount(levels[(levels >= MIDDLE) != mask], minlength=LEVELS)
+    if not is_forced and flipped @ _GAINS < WORTHWHILE * mask.size:
+        flipped[:] = 0
+    added, removed = flipped[MIDDLE:], flipped[MIDDLE - 1 :: -1]
+    marked = np.count_nonzero(mask)
+    unmarked = mask.size - marked - np.count_nonzero(ignored)
+    counts = np.array([[unmarked - added.sum(), *added], [marked - removed.sum(), *removed]])
+    return Proposal(np.frombuffer(zlib.compress(levels.data, level=1), np.uint8), counts)
 
 
-def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> int:
+def certain(mask: Mask) -> Levels:
+    return mask * np.uint8(LEVELS - 1)
+
+
+def lowest_affordable(counts: Int[np.ndarray, " confidences"], share_kept: float) -> int:
     """The lowest confidence down to which all flips fit the budget, given the pixels at each confidence."""
     at_or_above = np.pad(counts[::-1].cumsum()[::-1], (0, 1))
     return max(1, int(np.argmax(at_or_above <= (1 - share_kept) * counts.sum())))
@@ -46,5 +76,23 @@ def lowest_affordable(counts: Int[np.ndarray, " levels"], share_kept: float) -> 
 def spend(proposal: Proposal, mask: Mask, ignored: Mask, lowest_added: int, lowest_removed: int) -> Revision:
     """Make the flips that have at least these confidences."""
     levels = np.frombuffer(zlib.decompress(proposal.levels.data), np.uint8).reshape(mask.shape)
-    flips = (mask & (levels >= lowest_removed)) | (~mask & (levels >= lowest_added))
-    return Revision(before=mask, after=mask ^ flips, held_back=(levels > 0) & ~flips, ignored=ignored)
+    probability = cv2.LUT(levels, _PROBABILITY_LEVELS)
+    if not proposal.counts[:, 1:].any():
+        return Revision(mask, mask, np.zeros_like(mask), ignored, probability)
+    wanted = levels >= MIDDLE
+    after = wanted
+    if (lowest_added, lowest_removed) != (1, 1):
+        after = np.where(mask, levels > MIDDLE - lowest_removed, levels >= MIDDLE - 1 + lowest_added)
+        probability = np.where(
+            after == wanted, probability, certain(after)
+        )  # What a budget holds, it holds in training.
+    return Revision(mask, after, after != wanted, ignored, probability)
+
+
+def _spare_thin(levels: Levels, mask: Mask, side: int) -> None:
+    """Evidence that cannot resolve a mark, or a gap between marks, does not overrule it."""
+    if side > 1:
+        side |= 1  # An even kernel would shift the opening.
+        plane, kernel = mask.view(np.uint8), np.ones((side, side), np.uint8)
+        is_thin = cv2.morphologyEx(plane, cv2.MORPH_OPEN, kernel) != cv2.morphologyEx(plane, cv2.MORPH_CLOSE, kernel)
+        cv2.copyTo(certain(mask), (is_thin & ((levels >= MIDDLE) != mask)).view(np.uint8), levels)

@@ -13,17 +13,14 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jshadow import lssvm
 from jshadow.lssvm.linear import Moments
 from jshadow.recovery.semantic.describe import Appearance, Labels, features
-from jshadow.recovery.semantic.within import means_by_colour
+from jshadow.recovery.semantic.signs import Signs, take_signs
+from jshadow.recovery.semantic.within import PerRegion
 from jshadow.regions.canvas import Canvas
 
 FOLDS = 16
 REG = 8000.0  # λ, for features of unit variance.
 _LEAST_VARIANCE = 1e-4  # Keeps a feature that never varies from being scaled up.
 _USELESS, _RELIABLE = 0.15, 0.65  # Shares of the labels' variance that other photos explain.
-# The share of its shadow that a careful mask seems to miss: a floor, and more when there are few scenes to learn from.
-_CAREFUL_MISSES, _CAREFUL_MISSES_OF_ONE_SCENE = 0.052, 0.45
-_LAZY_RATIO = 1.7  # A set whose median mask misses this many times as much is wholly lazy.
-_TIGHT_CUTS, _LOOSE_CUTS = 0.095, 0.16  # For outlines that follow the photo's edges, and for those of a broad brush.
 
 
 class Summary(NamedTuple):
@@ -37,8 +34,7 @@ class Summary(NamedTuple):
 
 class Prediction(NamedTuple):
     scores: Float[Array, " regions"]  # In [0, 1].
-    misses: Float[Array, ""]  # The share of what the scores call shadow that the mask leaves out.
-    cuts: Float[Array, ""]  # Of the regions that the mask's outline runs through, the share on its lesser side.
+    signs: Signs
     squared_error: Float[Array, ""]  # Of the scores against the labels, as a weighted sum.
 
 
@@ -46,10 +42,13 @@ class Evidence(NamedTuple):
     """What the set says of one photo."""
 
     scores: Float[ArrayLike, " regions"]
-    misses: Float[ArrayLike, ""]
-    laziness: Float[ArrayLike, ""]
-    looseness: Float[ArrayLike, ""]
+    own: Float[ArrayLike, " signs"]  # Its `Signs`.
+    usual: Float[ArrayLike, " signs"]  # Those of the set's median photo.
+    fault: Int[ArrayLike, ""]
+    rule: Int[ArrayLike, ""]
     reliability: Float[ArrayLike, ""]
+    scenes: Float[ArrayLike, ""]  # How many teach.
+    empty_share: Float[ArrayLike, ""]  # Of their masks.
     spread: Float[ArrayLike, " features"]
 
 
@@ -87,29 +86,11 @@ def fit_rest(rest: Float[np.ndarray, "columns columns"], summary: Summary, reg: 
     return model
 
 
-def predict(photo: tuple[Appearance, Labels, lssvm.Model], *, canvas: Canvas) -> Prediction:
-    appearance, labels, model = photo
+def predict(photo: tuple[Appearance, Labels, lssvm.Model, PerRegion], *, canvas: Canvas) -> Prediction:
+    appearance, labels, model, prior = photo
     scores = lssvm.predict(model, features(appearance, canvas)).clip(0, 1)
-    # The area that is surely shadow. A dark object seldom counts, since its colour also occurs where scores are low.
-    sure = labels.weights * means_by_colour(appearance.centres, scores, labels.weights) ** 4
-    lesser_side = jnp.minimum(labels.shares, 1 - labels.shares)
-    return Prediction(
-        scores=scores,
-        misses=jnp.sum(sure * (1 - labels.shares)) / (sure.sum() + 0.5),
-        cuts=jnp.sum(labels.weights * lesser_side) / (jnp.sum(labels.weights * (lesser_side > 0)) + 1),
-        squared_error=jnp.sum(labels.weights * (labels.shares - scores) ** 2),
-    )
-
-
-def laziness(misses: Float[np.ndarray, " photos"], scenes: int) -> float:
-    """From 0 for a set of careful masks, which is then changed little, to 1 for one that misses much."""
-    careful = _CAREFUL_MISSES + _CAREFUL_MISSES_OF_ONE_SCENE / scenes
-    return float(np.log(np.clip(np.median(misses) / careful, 1, _LAZY_RATIO)) / np.log(_LAZY_RATIO))
-
-
-def looseness(cuts: Float[np.ndarray, " photos"]) -> float:
-    """From 0 for a set whose outlines follow the photos' edges, and so their regions, to 1 for one whose do not."""
-    return float(np.clip((np.median(cuts) - _TIGHT_CUTS) / (_LOOSE_CUTS - _TIGHT_CUTS), 0, 1))
+    squared_error = jnp.sum(labels.weights * (labels.shares - scores) ** 2)
+    return Prediction(scores, take_signs(appearance.centres, labels, scores, prior), squared_error)
 
 
 def reliability(squared_errors: Float[np.ndarray, " photos"], summary: Summary) -> float:

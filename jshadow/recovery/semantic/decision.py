@@ -1,84 +1,77 @@
-"""The decision: one logistic rule for unmarked pixels, and another for marked ones.
+"""The decision: a small network turns the evidence at a pixel into its log-odds of shadow.
 
-    log-odds of shadow = Σᵢ Σⱼ termᵢ × Wᵢⱼ × contextⱼ
-    W = reliability × W_together + (1 − reliability) × W_alone
+    hidden   = max(0, terms · A + context · B + b)
+    log-odds = hidden · C + terms · D + context · E + c
 
-A term is evidence at a pixel, and the context describes the whole photo and the set. Both say only how labels agree
-with each other, so the rules assume nothing about shadows. `python -m benchmarks.fit_decision` refits the weights.
+It has one output for a pixel that the mask leaves unmarked, and one for a marked pixel. A term is evidence at the
+pixel, and the context describes the photo and the set. `python -m benchmarks.fit_decision` refits the weights.
 """
 
-import json
-from importlib.resources import files
+from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-# Log-odds of shadow above which a pixel is added, and below which one is removed. They lie under zero
-# because a missed shadow pixel costs the BER about four times what a false one does.
-ADD_ABOVE, REMOVE_BELOW = -0.7, -1.0
-PIXEL_KINDS = ("unmarked", "marked")
+from jshadow.data.tensors import read_tensors
+from jshadow.lssvm.linalg import matmul
+
+WEIGHTS = Path(__file__).with_name("decision.safetensors")
+
+
+class Rule(IntEnum):
+    """Each has weights of its own. Those without `PRIOR` were fitted without it."""
+
+    MEND = 0
+    FILL = 1  # For a photo without a usable mask. The set's prediction stands in for it.
+    MEND_WITH_PRIOR = 2
+    FILL_WITH_PRIOR = 3
 
 
 class Terms(NamedTuple):
-    """Planes of the canvas, each about 1 where it speaks for shadow and 0 where it speaks against."""
+    """Planes of the canvas, each about 1 where it speaks for shadow and 0 where it speaks against.
 
-    constant: ArrayLike
-    alike: ArrayLike  # What regions of like colour and appearance in this photo are labelled.
-    adjacent: ArrayLike  # What the like-coloured neighbours are labelled.
+    A score is other photos' prediction. The first six differ from pixel to pixel, and the rest from region to region.
+    """
+
     blurred_mask: ArrayLike  # The mask, averaged over the nearest pixels.
     nearby_mask: ArrayLike  # The mask, averaged over near pixels of this lightness.
+    nearby_score: ArrayLike
     colour_mask: ArrayLike  # The mask, averaged over all pixels of this colour.
-    colour_mask_squared: ArrayLike
-    # The rest come from other photos, and have no weight in `Rules.alone`.
-    nearby_semantic: ArrayLike  # Their prediction, averaged as `nearby_mask` is.
-    colour_semantic: ArrayLike  # Their prediction, averaged as `colour_mask` is.
-    nearby_agreement: ArrayLike  # nearby_mask × nearby_semantic
-    colour_agreement: ArrayLike  # colour_mask × colour_semantic
+    colour_score: ArrayLike
+    prior: ArrayLike
+    score: ArrayLike
+    alike: ArrayLike  # The leave-one-out prediction from regions of like colour and appearance.
+    alike_mask: ArrayLike  # Their mean label.
+    alike_score: ArrayLike
+    likeness: ArrayLike  # How like the marked regions this one is.
+    adjacent_mask: ArrayLike  # The mean label of like-coloured neighbours.
+    adjacent_score: ArrayLike
+    adjacent_prior: ArrayLike
+    reach: ArrayLike  # `adjacent_mask`, spread on from neighbour to neighbour.
+    around_mask: ArrayLike  # The mean label of all neighbours.
+    around_score: ArrayLike
 
 
-class Context(NamedTuple):
-    """Numbers that say how far this photo's mask is to be believed."""
+class Weights(NamedTuple):
+    """The formula's matrices, with one of each for every `Rule`. A 1 in the context stands for b and c."""
 
-    constant: ArrayLike
-    intricacy: ArrayLike  # How much fine outline the mask has.
-    # The rest come from other photos too.
-    misses: ArrayLike  # How much of the predicted shadow this mask leaves out.
-    laziness: ArrayLike  # How much the set's masks leave out.
-    lazy_misses: ArrayLike  # misses × laziness
-    looseness: ArrayLike  # How far the set's outlines stray from the photos' edges.
+    terms: Float[ArrayLike, "*rules terms outputs"]  # A beside D. The last two columns are those of D.
+    context: Float[ArrayLike, "*rules contexts outputs"]  # B beside E.
+    hidden: Float[ArrayLike, "*rules hidden 2"]  # C.
+    limits: Float[ArrayLike, "*rules 2 contexts"]  # The context's range in the fit. Beyond it, nothing is known.
 
 
-class Rules(NamedTuple):
-    """W for an unmarked pixel, and for a marked one."""
-
-    alone: Float[np.ndarray, "2 terms contexts"]  # Where other photos predict nothing.
-    together: Float[np.ndarray, "2 terms contexts"]  # Where they predict the set's labels well.
+def load_weights() -> Weights:
+    return Weights(**read_tensors(WEIGHTS)[0])
 
 
-class Margins(NamedTuple):
-    """`slopes * grey + offsets` is `flip_margins`. Both are smooth, so they can be enlarged to the photo's size."""
-
-    slopes: Float[Array | np.ndarray, "2 height width"]
-    offsets: Float[Array | np.ndarray, "2 height width"]
-
-
-def load_rules() -> Rules:
-    """`decision.json` holds, for each rule, each kind of pixel and each term, one weight for each context."""
-    stored = json.loads(files(__package__).joinpath("decision.json").read_text())
-
-    def weights(rule: str) -> np.ndarray:
-        return np.array([[stored[rule][kind][term] for term in Terms._fields] for kind in PIXEL_KINDS], np.float32)
-
-    return Rules(alone=weights("alone"), together=weights("together"))
-
-
-def flip_margins(
-    terms: Terms, context: Context, rules: Rules, reliability: ArrayLike
-) -> Float[Array, "2 height width"]:
-    """By how many log-odds each pixel should be added if it is unmarked, and removed if it is marked."""
-    blended = jnp.asarray(reliability) * rules.together + (1 - jnp.asarray(reliability)) * rules.alone
-    weights = jnp.sum(blended * jnp.array(context), axis=-1)
-    unmarked, marked = (sum(weight * term for weight, term in zip(row, terms, strict=True)) for row in weights)
-    return jnp.stack([unmarked - ADD_ABOVE, REMOVE_BELOW - marked])
+def log_odds(terms: Terms, context: Float[Array, " contexts"], weights: Weights) -> Float[Array, "2 ..."]:
+    """Of shadow at each pixel: if it is unmarked, and if it is marked. `weights` are those of one rule."""
+    shift = matmul(jnp.clip(context, *jnp.asarray(weights.limits)), jnp.asarray(weights.context))
+    planes = jnp.stack(terms)
+    outputs = matmul(jnp.asarray(weights.terms).T, planes.reshape(len(terms), -1)) + shift[:, None]
+    found = matmul(jnp.asarray(weights.hidden).T, jax.nn.relu(outputs[:-2])) + outputs[-2:]
+    return found.reshape(2, *planes.shape[1:])

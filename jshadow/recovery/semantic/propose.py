@@ -1,24 +1,27 @@
-"""The stage that weighs all evidence about one photo, and proposes changes at each pixel of the canvas."""
+"""The stage that weighs all evidence about one photo, and gives the log-odds of shadow at each pixel of the canvas."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, UInt8
 
 from jshadow.colour import lab_planes, rgb_to_grey
 from jshadow.edges import box_mean, guided_coefficients
 from jshadow.recovery.placing import IGNORED, SHADOW, Placed
 from jshadow.recovery.semantic import within
 from jshadow.recovery.semantic.consult import Evidence
-from jshadow.recovery.semantic.decision import Context, Margins, Rules, Terms, flip_margins
+from jshadow.recovery.semantic.decision import Rule, Terms, Weights, log_odds
 from jshadow.recovery.semantic.describe import LAYERS, Labels, Regions, features
+from jshadow.recovery.semantic.prior import Prior
+from jshadow.recovery.semantic.signs import Signs
 from jshadow.regions.bilateral import log_lightness, nearby_means
 from jshadow.regions.canvas import Canvas
 from jshadow.regions.cells import region_numbers
 
 _BLUR_RADIUS = 2  # Pixels of the canvas.
-_EDGE_RADIUS, _EDGE_SMOOTHING = 1, 1e-4  # Of the guided filter that carries margins to the photo's own size.
+_EDGE_RADIUS, _EDGE_SMOOTHING = 1, 1e-4  # Of the guided filter that carries log-odds to the photo's own size.
 
 
 class Case(NamedTuple):
@@ -28,50 +31,79 @@ class Case(NamedTuple):
     regions: Regions
     labels: Labels
     evidence: Evidence
+    prior: Prior
 
 
-def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, Context]:
-    """All that the decision looks at."""
-    placed, regions, labels, evidence = case
+class Odds(NamedTuple):
+    """`slopes * grey + offsets` are the log-odds. Both are smooth, so they can be enlarged to the photo's size."""
+
+    slopes: Float[Array | np.ndarray, "2 height width"]
+    offsets: Float[Array | np.ndarray, "2 height width"]
+
+
+def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, dict[str, Array]]:
+    """All that the decision looks at: the terms, and the context by name."""
+    placed, regions, labels, evidence, prior = case
     last_layer = slice(-len(regions.scales) // len(LAYERS), None)  # It tells materials apart best.
     tokens = (features(regions.appearance, canvas) / evidence.spread)[:, last_layer]
-    numbers = region_numbers(regions.choice, canvas)
+    numbers, scores = region_numbers(regions.choice, canvas), jnp.asarray(evidence.scores)
+
+    is_filled = (evidence.rule == Rule.FILL) | (evidence.rule == Rule.FILL_WITH_PRIOR)
+    labels = Labels(jnp.where(is_filled, scores, labels.shares), jnp.where(is_filled, 1, labels.weights))
+    mask = jnp.where(is_filled, scores[numbers], placed.marks == SHADOW)
+    known = (is_filled | (placed.marks != IGNORED)).astype(jnp.float32)
 
     lab = lab_planes(placed.photo)
     log = log_lightness(lab[0])
-    values = jnp.stack([placed.marks == SHADOW, jnp.asarray(evidence.scores)[numbers]])
-    weights = jnp.stack([placed.marks != IGNORED, jnp.ones(canvas.shape)])
-    colour_mask, colour_semantic = within.colour_means(log, lab[1:], values, weights)
-    nearby_mask, nearby_semantic = nearby_means(log, values, weights)
+    values = jnp.stack([mask, scores[numbers]])
+    colour_mask, colour_score = within.colour_means(log, lab[1:], values, known)
+    nearby_mask, nearby_score = nearby_means(log, values, known)
+    blurred_mask = box_mean(mask, _BLUR_RADIUS)
+    by_region = within.consult_regions(regions.centres, tokens, labels, scores, jnp.asarray(prior.shares))
     terms = Terms(
-        constant=jnp.float32(1),
-        alike=within.alike_labels(regions.centres, tokens, labels)[numbers],
-        adjacent=within.adjacent_labels(regions.centres, labels)[numbers],
-        blurred_mask=box_mean(values[0], _BLUR_RADIUS),
+        blurred_mask=blurred_mask,
         nearby_mask=nearby_mask,
+        nearby_score=nearby_score,
         colour_mask=colour_mask,
-        colour_mask_squared=colour_mask**2,
-        nearby_semantic=nearby_semantic,
-        colour_semantic=colour_semantic,
-        nearby_agreement=nearby_mask * nearby_semantic,
-        colour_agreement=colour_mask * colour_semantic,
+        colour_score=colour_score,
+        prior=_squashed_odds(jnp.asarray(prior.levels)),
+        **{name: values[numbers] for name, values in by_region.items()},
     )
-    context = Context(
-        constant=jnp.float32(1),
-        intricacy=within.intricacy(values[0], nearby_mask, weights[0]),
-        misses=evidence.misses,
-        laziness=evidence.laziness,
-        lazy_misses=jnp.multiply(evidence.misses, evidence.laziness),
-        looseness=evidence.looseness,
-    )
+    # How much of the mask is lost by snapping it to the photo's edges, against its area and against its outline.
+    detail, outline = (jnp.mean(jnp.abs(mask - smoothed) * known) for smoothed in (nearby_mask, blurred_mask))
+    context = {
+        "constant": jnp.float32(1),
+        "intricacy": jnp.log((detail + 0.002) / (mask.mean() + 0.02)),
+        "stray": jnp.log(detail / (outline + 5e-5) + 0.3),
+        "reliability": jnp.asarray(evidence.reliability),
+        "scenes": jnp.log(evidence.scenes),
+        "empty_share": evidence.empty_share * (mask.max() == 0),  # It tells a skipped photo from one without shadow.
+        **_scaled(Signs(*jnp.asarray(evidence.own)), "own"),
+        **_scaled(Signs(*jnp.asarray(evidence.usual)), "usual"),
+    }
     return terms, context
 
 
-def propose(case: Case, rules: Rules, *, canvas: Canvas) -> Margins:
-    margins = flip_margins(*weigh(case, canvas=canvas), rules, case.evidence.reliability)
+def propose(case: Case, weights: Weights, *, canvas: Canvas) -> Odds:
+    terms, context = weigh(case, canvas=canvas)
+    of_rule = Weights(*(jnp.asarray(array)[case.evidence.rule] for array in weights))
+    odds = log_odds(terms, jnp.stack([context[name] for name in sorted(context)]), of_rule)
     grey = rgb_to_grey(case.placed.photo / jnp.float32(255))
 
-    def follow_edges(margin: Float[Array, "height width"]) -> tuple[Array, Array]:
-        return guided_coefficients(grey, margin, _EDGE_RADIUS, _EDGE_SMOOTHING)
+    def follow_edges(plane: Float[Array, "height width"]) -> tuple[Array, Array]:
+        return guided_coefficients(grey, plane, _EDGE_RADIUS, _EDGE_SMOOTHING)
 
-    return Margins(*jax.vmap(follow_edges)(margins))
+    return Odds(*jax.vmap(follow_edges)(odds))
+
+
+def _squashed_odds(levels: UInt8[Array, "height width"]) -> Float[Array, "height width"]:
+    """A probability in 255ths, stretched so that 0.9 and 0.99 lie well apart."""
+    return 0.5 + jnp.log((levels + 2.0) / (257.0 - levels)) / 10
+
+
+def _scaled(signs: Signs, prefix: str) -> dict[str, Array]:
+    """Shares that matter when they are small go in as logarithms."""
+    small = ("marked", "sure", "misses", "excess", "prior_misses", "prior_excess")
+    return {
+        f"{prefix}_{name}": jnp.log(sign + 0.02) if name in small else sign for name, sign in signs._asdict().items()
+    }

@@ -1,0 +1,1 @@
+"""Masks as annotation tools export them: COCO, LabelMe, YOLO and Label Studio."""

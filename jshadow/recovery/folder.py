@@ -1,0 +1,118 @@
+"""The files of a recovery's output folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jshadow.data.datasets import Example
+from jshadow.data.images import write_probability
+from jshadow.data.masks import write_mask
+from jshadow.data.output_folder import OutputFolder
+from jshadow.data.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
+from jshadow.data.recovered import MASKS, PROBABILITIES, SUMMARY
+from jshadow.errors import UserError, note
+from jshadow.recovery.decisions import Decisions
+from jshadow.recovery.plan import Plan
+from jshadow.recovery.report import Change, render_report, write_preview
+
+WORK = ".work"
+_LISTINGS = (SUMMARY, "report.html", "changes.csv")
+
+
+def mask_path(out: Path, name: str) -> Path:
+    return out / MASKS / f"{name}.png"
+
+
+def photos_folder(example: Example) -> Path:
+    return example.photo.parents[example.name.count("/")]
+
+
+def ignore_value_of(examples: Sequence[Example]) -> str | None:
+    return next(filter(None, (example.convention.ignore_value for example in examples)), None)
+
+
+def check_output(examples: Sequence[Example], outputs: OutputFolder, exported: Sequence[Path] = ()) -> None:
+    """Refuse a folder in which the run would replace, or later read as input, files that are not its own."""
+    out = outputs.folder
+    inputs = [path for example in examples for path in example.files]
+    refuse_overwriting(
+        [*(out / name for name in (MASKS, PROBABILITIES, "previews", WORK, *_LISTINGS)), *exported], inputs
+    )
+    folders = {photos_folder(example) for example in examples}
+    for folder in folders | {example.mask.parent for example in examples if example.mask and not example.drawing}:
+        if out.resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
+    maps = {path(out, example.name): example.photo for example in examples for path in (mask_path, _probability_path)}
+    others = [*(out / name for name in _LISTINGS), *(_preview_path(out, number) for number in range(len(examples)))]
+    outputs.check({**maps, **dict.fromkeys([*others, *exported])}, inputs=[])
+
+
+def clear_the_way(outputs: OutputFolder, examples: Sequence[Example]) -> None:
+    """The summary is written last, so its presence says that the masks beside it are one whole run's."""
+    out = outputs.folder
+    previews = set(out.glob("previews/*.jpg")) - {_preview_path(out, number) for number in range(len(examples))}
+    probabilities = set(out.glob(f"{PROBABILITIES}/**/*.png")) - {_probability_path(out, e.name) for e in examples}
+    for path in [*(out / name for name in _LISTINGS), *previews, *probabilities]:
+        outputs.remove(path)
+    # The masks of photos that have left the set must neither be lost nor pass for this run's.
+    for path in set(out.glob("masks/**/*.png")) - {mask_path(out, example.name) for example in examples}:
+        target = out / "earlier-masks" / path.relative_to(out / "masks")
+        if outputs.holds(path):
+            while target.exists():
+                target = target.with_stem(f"{target.stem}.{file_digest(path)[:8]}")
+            outputs.remove(path, to=target)
+            if target.exists():
+                note(f"The masks of photos that have left the set are now in {out / 'earlier-masks'}.")
+
+
+def write_photo(
+    outputs: OutputFolder,
+    plan: Plan,
+    index: int,
+    example: Example,
+    cluster: int,
+    decisions: Decisions,
+    ignore_value: str | None,
+) -> Change:
+    """One photo's mask, probabilities and preview."""
+    name, out = example.name, outputs.folder
+    before, after, held_back, ignored, probability = plan.revise(index)
+    status = "trusted" if name in decisions.trusted else "rejected" if name in decisions.rejected else "applied"
+    if example.mask is None and (status != "applied" or probability is None):
+        outputs.remove(mask_path(out, name))  # An empty mask would claim that the photo has no shadow.
+        status = "unlabelled" if status == "applied" else status
+    else:
+        with outputs.writing(mask_path(out, name), example.photo) as partial:
+            write_mask(partial, after if status == "applied" else before, ignored, ignore_value)
+    if mask_path(out, name) in outputs.kept:
+        status = "edited"
+    if status == "applied" and probability is not None:
+        with outputs.writing(_probability_path(out, name), example.photo) as partial:
+            write_probability(partial, probability)
+    else:
+        outputs.remove(_probability_path(out, name))
+    with outputs.writing(_preview_path(out, index)) as partial:
+        write_preview(partial, plan.placed(index), before, after)
+    counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))
+    cause = plan.causes[index] if plan.causes else ""
+    return Change(name, index, cluster, status, cause, before.size, *map(int, counts))
+
+
+def write_listings(outputs: OutputFolder, changes: Sequence[Change], summary: dict[str, Any]) -> None:
+    ranked = sorted(changes, key=lambda change: -change.changed_percent)
+    with outputs.writing(outputs.folder / "changes.csv") as partial:
+        write_csv(partial, [change.row() for change in ranked])
+    with outputs.writing(outputs.folder / "report.html") as partial:
+        write_text(partial, render_report(ranked, summary))
+    with outputs.writing(outputs.folder / SUMMARY) as partial:
+        write_json(partial, summary)
+
+
+def _probability_path(out: Path, name: str) -> Path:
+    return out / PROBABILITIES / f"{name}.png"
+
+
+def _preview_path(out: Path, number: int) -> Path:
+    return out / "previews" / f"{number}.jpg"

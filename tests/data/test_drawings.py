@@ -1,0 +1,206 @@
+"""Masks from and to annotation tools, against pycocotools."""
+
+import base64
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from pycocotools.coco import COCO
+
+from jshadow.data.datasets import open_dataset
+from jshadow.data.drawings.coco import new_coco
+from jshadow.data.drawings.formats import read_coco
+from jshadow.data.drawings.shapes import encode, fill
+from jshadow.data.images import write_png
+from jshadow.data.masks import MaskValues
+from jshadow.data.sample import generate_scene
+from jshadow.errors import UserError
+from jshadow.recovery.placing import Placed
+from jshadow.recovery.plan import Plan, Revision
+
+PHOTO = generate_scene(0, (48, 64))[0]
+ROWS, COLUMNS = np.indices((48, 64))
+BOX = (ROWS >= 12) & (ROWS < 36) & (COLUMNS >= 8) & (COLUMNS < 24)
+CORNERS = [8, 12, 24, 12, 24, 36, 8, 36]
+CAR = [40, 0, 60, 0, 60, 10, 40, 10]
+
+
+def coco(segmentation=(CORNERS,), labels=("Shadow", "car")):
+    annotations = [{"segmentation": segmentation, "category_id": 4}, {"segmentation": [CAR], "category_id": 9}]
+    return {
+        "images": [{"id": 71, "file_name": "a.png", "width": 64, "height": 48, "note": "mine"}],
+        "categories": [{"id": number, "name": name} for number, name in zip((4, 9), labels, strict=True)],
+        "annotations": [{"id": 20 + number, "image_id": 71, **each} for number, each in enumerate(annotations)],
+    }
+
+
+def labelme(kind, points, **more):
+    shape = {"label": "dark", "shape_type": kind, "points": np.reshape(points, (-1, 2)).tolist(), **more}
+    return {"imageHeight": 48, "imageWidth": 64, "shapes": [shape]}
+
+
+def png(mask):
+    Image.fromarray(mask * np.uint8(255)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def plain_runs(mask):
+    bounds = np.flatnonzero(np.diff(mask.ravel("F"), prepend=False, append=~mask[-1, -1]))
+    return {"size": [48, 64], "counts": np.diff(bounds, prepend=0).tolist()}
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    def open_with(files, source="export", *values):
+        write_png(tmp_path / "images/a.png", PHOTO)
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+            text = content if isinstance(content, str | bytes) else json.dumps(content)
+            (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return open_dataset(None, tmp_path / "images", tmp_path / source, MaskValues(*values))
+
+    return open_with
+
+
+TASKS = [{"id": 3, "data": {"image": "/data/upload/1/0a1b2c3d-a.png"}, "annotations": [{"id": 5}]}]
+BRUSH = "export/task-3-annotation-5-by-me-you@example.org-tag-cast-shadow-0.png"
+YOLO = " ".join(map(str, (np.reshape(CORNERS, (4, 2)) / (64, 48)).ravel()))
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        ({"coco.json": coco()}, "coco.json"),
+        ({"export/coco.json": coco(encode(BOX)["segmentation"])}, "export"),
+        ({"images/_annotations.coco.json": coco(plain_runs(BOX))}, "images"),
+        ({"export/a.json": labelme("polygon", CORNERS)}, "export"),
+        ({"images/a.json": labelme("rectangle", [24, 36, 8, 12])}, "images"),
+        (
+            {"export/a.json": labelme("mask", [8, 12, 23, 35], mask=base64.b64encode(png(BOX[12:, 8:])).decode())},
+            "export",
+        ),
+        ({"export/a.txt": f"\ufeff1 {YOLO}\r\n0 .7 .1 .9 .1 .9 .3\r\n", "data.yaml": "names: [car, shadow]"}, "export"),
+        ({BRUSH: png(BOX), "export/project.json": TASKS}, "export"),
+        ({"export/a.npy": npy(BOX.astype(np.int64))}, "export"),
+        ({"export/a.npy": npy(BOX[None])}, "export"),
+    ],
+)
+def test_every_export_gives_the_same_mask_as_truth_and_as_prediction(dataset, run_cli, tmp_path, files, source):
+    (example,) = dataset(files, source)
+    np.testing.assert_array_equal(example.read()[1], BOX)
+    write_png(tmp_path / "masks/a.png", BOX * np.uint8(255))
+    for truth, prediction in ((source, "masks"), ("masks", source)):
+        options = ("--masks", tmp_path / truth, "--pred", tmp_path / prediction, "--json")
+        assert json.loads(run_cli("evaluate", tmp_path, *options).stdout)["ber"] == 0
+
+
+def test_labels_are_chosen_and_ignored_by_name(dataset):
+    files = {"coco.json": coco(labels=("shade", "car"))}
+    with pytest.raises(UserError, match=r"values car, shade\).*--shadow-value"):
+        dataset(files, "coco.json")
+    _, mask, ignored, _ = dataset(files, "coco.json", None, "car")[0].read_all()
+    assert (mask == BOX).all() and ignored.sum() == 200
+    with pytest.raises(UserError, match="no shape has --shadow-value cloud"):
+        dataset(files, "coco.json", "cloud")
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "cause"),
+    [
+        ({"a.xml": "<annotations><image/></annotations>"}, "a.xml", "CVAT's XML"),
+        ({"export/a.xml": "<annotation/>"}, "export", "PASCAL VOC"),
+        ({"a.json": TASKS}, "a.json", "Label Studio's JSON"),
+        ({BRUSH: png(BOX)}, "export", "Export the project as JSON too"),
+        ({"a.json": [{"image_id": 1}]}, "a.json", "COCO results"),
+        ({"a.json": coco([])}, "a.json", "a box but no outline"),
+        ({"a.json": coco([[0, 0, 1e12, 0, 5, 5]])}, "a.json", "far outside"),
+        ({"a.json": coco({"size": [48, 64], "counts": [5, 5]})}, "a.json", "do not add up"),
+        ({"export/a.txt": "0 .5 .5 .2 .2"}, "export", "boxes, not polygons"),
+        ({"export/a.npy": npy(np.array([{}]))}, "export", "cannot be read"),
+    ],
+)
+def test_what_is_not_read_is_named(dataset, files, source, cause):
+    with pytest.raises(UserError, match=cause):
+        dataset(files, source)
+
+
+def by_pycocotools(content):
+    api = COCO()
+    api.dataset = content
+    api.createIndex()
+    return {number: api.annToMask(each) > 0 for number, each in api.anns.items()}
+
+
+@given(arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))))
+def test_a_round_trip_through_pycocotools_is_exact(mask):
+    content = json.loads(json.dumps(new_coco([("a.png", mask)])))
+    ours = [fill(shape, mask.shape) for shape in read_coco(None, content)[0].shapes]
+    for found in (ours, list(by_pycocotools(content).values())):
+        np.testing.assert_array_equal(np.any([mask & False, *found], axis=0), mask)
+
+
+@pytest.fixture
+def recover(run_cli, tmp_path, monkeypatch):
+    """A recovery that moves the mask to the right by 30 pixels, and up by 8."""
+
+    def plan(driver, _):
+        def revise(index):
+            _, mask, ignored, _ = driver.photos.read(index)
+            return Revision(mask, (mask & (ROWS < 20)) | np.roll(mask, (-8, 30), (0, 1)), mask & False, ignored)
+
+        return Plan(revise, lambda index: Placed(PHOTO, None, np.array([48, 64])), [np.array([0])], [{}])
+
+    monkeypatch.setattr("jshadow.recovery.pipeline.make_plan", plan)
+    folders = ("--images", tmp_path / "images", "--out", tmp_path / "out", "--method", "paper")
+    return lambda source, *options: run_cli("recover", *folders, "--masks", tmp_path / source, *options)
+
+
+MOVED = (BOX & (ROWS < 20)) | np.roll(BOX, (-8, 30), (0, 1))
+
+
+def test_coco_comes_back_with_its_other_classes_and_ids(dataset, recover, tmp_path):
+    dataset({"coco.json": (given := coco())}, "coco.json")
+    assert recover("coco.json", "--coco").status == 0
+    content = json.loads((tmp_path / "out/annotations.json").read_text())
+    assert [content[key] for key in ("images", "categories")] == [given[key] for key in ("images", "categories")]
+    assert content["annotations"][1] == given["annotations"][1]
+    masks = by_pycocotools(content)
+    np.testing.assert_array_equal([masks[20], masks[20] | masks[22]], [BOX & MOVED, MOVED])
+
+
+@pytest.mark.parametrize("name", ["palette.png", "deep.png", "colour.png", "a.tif", "a.npy"])
+def test_a_class_map_comes_back_in_its_own_form(dataset, recover, tmp_path, name):
+    classes = np.where(ROWS < 8, 7, 3 * BOX)
+    expected = np.where(ROWS < 8, 7, 3 * MOVED)
+    encoded = {
+        "palette.png": lambda ids: ids.astype(np.uint8),
+        "deep.png": lambda ids: np.uint16(ids * 1000),
+        "colour.png": lambda ids: np.uint8(ids[..., None] * [30, 10, 0]),
+    }.get(name, lambda ids: ids.astype(np.int32))
+    path = (tmp_path / "export/a").with_suffix(name[-4:])
+    path.parent.mkdir()
+    if name == "a.npy":
+        np.save(path, encoded(classes))
+    else:
+        image = Image.fromarray(encoded(classes))
+        if name == "palette.png":
+            image.putpalette(list(range(255, 0, -1)))
+        image.save(path)
+    value = {"deep.png": "3000", "colour.png": "#5a1e00"}.get(name, "3")
+    dataset({}, "export", value)
+    assert recover("export", "--shadow-value", value, "--write-back").status == 0
+    load = np.load if name == "a.npy" else Image.open
+    written = load(tmp_path / "out/labels" / path.name)
+    np.testing.assert_array_equal(np.asarray(written), encoded(expected), strict=True)
+    if name == "palette.png":
+        assert written.getpalette()[:24] == Image.open(path).getpalette()[:24]
