@@ -1,9 +1,9 @@
 """Snap a coarse map to a photo's edges with the guided filter (He, Sun and Tang, 2010)."""
 
-from functools import partial
-
+import cv2
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 
@@ -21,17 +21,17 @@ def box_mean(planes: Float[Array, "*planes height width"], radius: int) -> Float
     return planes
 
 
-@partial(jax.jit, static_argnames="radius")
 def guided_coefficients(
-    guide: Float[Array, "height width"], values: Float[Array, "height width"], radius: int, smoothing: float
-) -> tuple[Float[Array, "height width"], Float[Array, "height width"]]:
+    guide: Float[np.ndarray, "height width"], values: Float[np.ndarray, "height width"], radius: int, smoothing: float
+) -> tuple[Float[np.ndarray, "height width"], Float[np.ndarray, "height width"]]:
     """The slope and offset for which `slope * guide + offset` is the filtered map.
 
     Both are smooth, so they can be enlarged and applied to the guide at full resolution.
     """
-    mean_guide, mean_values, mean_square, mean_product = box_mean(
-        jnp.stack([guide, values, guide * guide, guide * values]), radius
-    )
-    slope = (mean_product - mean_guide * mean_values) / (mean_square - mean_guide**2 + smoothing)
-    slope, offset = box_mean(jnp.stack([slope, mean_values - slope * mean_guide]), radius)
-    return slope, offset
+
+    def mean(plane: np.ndarray) -> np.ndarray:
+        return cv2.blur(plane, (2 * radius + 1,) * 2)
+
+    mean_guide, mean_values = mean(guide), mean(values)
+    slope = (mean(guide * values) - mean_guide * mean_values) / (mean(guide * guide) - mean_guide**2 + smoothing)
+    return mean(slope), mean(mean_values - slope * mean_guide)

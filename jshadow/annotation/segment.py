@@ -70,4 +70,4 @@ def _shadow_likeness(colours: Float[Array, "regions 3"], teachers: Int[Array, " 
 @jax.jit
 def _snap(lightness: Float[Array, "rows columns"], mask: Bool[Array, "rows columns"]) -> Float[Array, "rows columns"]:
     values = mask[None].astype(jnp.float32)
-    return nearby_means(log_lightness(lightness), values, jnp.ones_like(lightness))[0]
+    return nearby_means(log_lightness(lightness), values, jnp.ones_like(values))[0]

@@ -129,6 +129,11 @@ def _decode_with_pillow(file: io.BufferedReader, path: Path) -> Picture:
         note(f"{path}: holds several pictures, of which the first is read.")
     is_deep_colour = image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
     pixels_start = file.tell()
+    if (image.format, image.mode) == ("JPEG", "RGB") and (content := path.read_bytes()).endswith(_JPEG_END):
+        # The same pixels as Pillow's, whose copying holds the GIL for a tenth of all that recovery does.
+        return Picture(
+            imagecodecs.jpeg8_decode(content, outcolorspace="RGB"), orientation=_orientation(image), is_lossy=True
+        )
     try:
         picture = from_pillow(image)
     except OSError:

@@ -84,10 +84,9 @@ class FolderStore:
         stored = np.empty((), [(field, array.dtype, array.shape) for field, array in arrays.items()])
         for field, array in arrays.items():
             stored[field] = array
-        with atomic_path(self.folder / _name(type(record), key)) as partial, partial.open("w+b") as file:
-            np.save(file, stored, allow_pickle=False)
-            file.seek(0)
-            file.write(_checksum(file.read()))
+        content = b"".join([_header(stored.dtype), stored.reshape(1).view(np.uint8).data])
+        with atomic_path(self.folder / _name(type(record), key)) as partial, partial.open("wb") as file:
+            file.writelines([content, _checksum(content)])
 
     def prune(self, wanted: Iterable[str]) -> None:
         """Delete all other entries, and any that a killed run left half written."""
@@ -105,6 +104,14 @@ def _name(kind: type, key: str) -> str:
 
 
 @lru_cache
+def _header(layout: np.dtype) -> bytes:
+    np.lib.format.write_array_header_1_0(
+        file := io.BytesIO(), np.lib.format.header_data_from_array_1_0(np.empty((), layout))
+    )
+    return file.getvalue()
+
+
+@lru_cache(maxsize=4096)  # Records of varying length each have their own.
 def _layout(header: bytes) -> np.dtype:
     np.lib.format.read_magic(file := io.BytesIO(header))
     return np.lib.format.read_array_header_1_0(file)[2]

@@ -17,7 +17,7 @@ def log_lightness(lightness: Float[Array, "height width"]) -> Float[Array, "heig
 
 
 def nearby_means(
-    log: Float[Array, "height width"], values: Float[Array, "k height width"], weights: Float[Array, "height width"]
+    log: Float[Array, "height width"], values: Float[Array, "k height width"], weights: Float[Array, "k height width"]
 ) -> Float[Array, "k height width"]:
     """Means over the pixels within about ten of each, and of like `log_lightness`."""
     rows, columns = jnp.indices(log.shape, jnp.float32) / 10
@@ -29,7 +29,7 @@ def bilateral_means(
     coordinates: Float[Array, "3 height width"],
     cells: tuple[int, int, int],
     values: Float[Array, "k height width"],
-    weights: Float[Array, "height width"],
+    weights: Float[Array, "k height width"],
 ) -> Float[Array, "k height width"]:
     """Weighted means of `values` within about one cell. Values and weights lie in [0, 1]."""
     coordinates = jnp.stack([jnp.clip(c, 0, n - 1.001) for c, n in zip(coordinates, cells, strict=True)])
@@ -38,7 +38,7 @@ def bilateral_means(
     def flat(indices: Array) -> Array:
         return sum(index.astype(jnp.int32) * stride for index, stride in zip(indices, strides, strict=True))  # type: ignore[return-value]
 
-    terms = jnp.round(_UNIT * jnp.concatenate([values * weights, weights[None]])[:, ::2, ::2]).astype(jnp.int32)
+    terms = jnp.round(_UNIT * jnp.concatenate([values * weights, weights])[:, ::2, ::2]).astype(jnp.int32)
     grid = jnp.zeros((cells[0] * strides[0], len(terms)), jnp.int32)
     grid = grid.at[flat(jnp.round(coordinates[:, ::2, ::2])).ravel()].add(terms.reshape(len(terms), -1).T)
     blurred = grid.T.reshape(-1, *cells).astype(jnp.float32) / _UNIT
@@ -56,5 +56,5 @@ def bilateral_means(
             total += x * y * z * plane.at[corner + offset].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return total
 
-    *sums, total = map(interpolate, blurred.reshape(len(terms), -1))
-    return jnp.stack(sums) / (total + 1e-3)
+    sums, totals = jnp.split(blurred.reshape(len(terms), -1), 2)
+    return jnp.stack([interpolate(s) / (interpolate(t) + 1e-3) for s, t in zip(sums, totals, strict=True)])

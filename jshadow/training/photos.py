@@ -26,6 +26,7 @@ class Photos(NamedTuple):
     fingerprints: list[str]
     digest: str  # changes with any pixel of any photo or mask
     has_unlabelled: bool
+    soft_share: float  # Of the photos, whose labels are recovered probabilities.
 
 
 def load_photos(examples: Sequence[Example], size: int, track: Tracker = untracked) -> Photos:
@@ -49,9 +50,8 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
     digest = hashlib.sha256()
     for labelled, _ in loaded:
         digest.update(labelled.data)
-    return Photos(
-        [labelled for labelled, _ in loaded], [mark for _, mark in loaded], digest.hexdigest(), has_unlabelled
-    )
+    labelled_photos, marks = map(list, zip(*loaded, strict=True))
+    return Photos(labelled_photos, marks, digest.hexdigest(), has_unlabelled, len(probabilities) / len(examples))
 
 
 def _find_probabilities(examples: Sequence[Example]) -> dict[Example, Path]:

@@ -80,7 +80,7 @@ def train(
                 labelled = _with_prior(labelled, run, track)
             training = [photo for photo, is_held in zip(labelled, held, strict=True) if not is_held]
             validation = [photo for photo, is_held in zip(labelled, held, strict=True) if is_held]
-            task = build_task(stage, settings, training, validation, backbone, photos.has_unlabelled)
+            task = build_task(stage, settings, training, validation, backbone, photos.has_unlabelled, photos.soft_share)
             checkpoints = Checkpoints(out / "checkpoints" / stage)
             fit(task, schedule, settings.seed, checkpoints, partial(log, stage), track)
             if is_leader:

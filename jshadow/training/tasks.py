@@ -14,6 +14,7 @@ from jshadow.training.sampling import Labelled, crop_side, fcn_sampler, patch_sa
 
 MAX_VALIDATION_PHOTOS = 100  # worth of pixels
 CAUTION = 0.75  # On unseen kinds of scene, full balancing gave more false shadows than missed ones.
+SOFT_CAUTION = 0.85  # Recovered probabilities blur outlines, and the full weight would then widen every shadow.
 
 
 def build_task(
@@ -23,7 +24,9 @@ def build_task(
     validation: Sequence[Labelled],
     backbone: Path | None = None,
     has_unlabelled: bool = False,
+    soft_share: float = 0.0,
 ) -> Task:
+    """`soft_share` of the photos have probabilities for labels."""
     random = np.random.default_rng(settings.seed)
     network: semantic.Semantic | fcn.Fcn | patch_cnn.PatchCnn
     if stage == "semantic":
@@ -39,6 +42,7 @@ def build_task(
         network = patch_cnn.PatchCnn(training[0].shape[2] - 1 - has_unlabelled, settings.precision, random)
         sampler, side = patch_sampler(training), patch_cnn.SIDE
         weight = _balancing_weight([sampler(0, place, random) for place in range(2000)], has_unlabelled)
+    weight *= 1 - soft_share * (1 - SOFT_CAUTION)
     pixels = sum(photo[..., 0].size for photo in validation[:MAX_VALIDATION_PHOTOS])
     steps = math.ceil(pixels / side**2 / settings.schedules[stage].batch)
     return Task(

@@ -12,7 +12,6 @@ from jshadow.recovery.driver import Driver, Photos
 from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import budgets, consult, decision
 from jshadow.recovery.semantic.budgets import lowest_affordable
-from jshadow.recovery.semantic.propose import Odds
 from jshadow.recovery.semantic.scenes import find_scenes
 from jshadow.recovery.store import MemoryStore
 from jshadow.regions.bilateral import nearby_means
@@ -83,10 +82,15 @@ def test_the_log_odds_follow_the_formula(rule):
     assert weights.terms[is_of_prior].any() == (rule >= decision.Rule.MEND_WITH_PRIOR)
 
 
+@pytest.fixture(autouse=True)
+def without_smoothing(monkeypatch):
+    monkeypatch.setattr(budgets, "_EDGE_RADIUS", 0)
+
+
 def revise(mask, offsets, ignored=None, lowest=(1, 1), spares_thin=False):
     ignored = np.zeros_like(mask) if ignored is None else ignored
     annotated, offsets = Annotated(np.zeros((*mask.shape, 3), np.uint8), mask, ignored, False), np.float32(offsets)
-    proposal = budgets.at_full_size(Odds(0 * offsets, offsets), annotated, spares_thin, is_filled=False)
+    proposal = budgets.at_full_size(offsets, annotated.photo, annotated, spares_thin, is_filled=False)
     assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
     return budgets.spend(proposal, mask, ignored, *lowest)
 
@@ -126,5 +130,5 @@ def test_the_cut_spends_all_that_it_can_of_a_budget(counts, kept):
 def test_nearby_means_move_a_misplaced_outline_to_the_edge():
     columns = np.broadcast_to(np.arange(80), (40, 80))
     mask = (columns < 43)[None].astype(np.float32)
-    means = nearby_means(np.where(columns < 40, 0.8, 2.0), mask, np.ones_like(mask[0]))
+    means = nearby_means(np.where(columns < 40, 0.8, 2.0), mask, np.ones_like(mask))
     np.testing.assert_array_equal(means[0] > 0.5, columns < 40)

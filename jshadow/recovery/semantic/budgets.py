@@ -1,16 +1,17 @@
 """The last stage, at each photo's own size: which flips are worth making, the most confident of the set first."""
 
-import zlib
 from typing import NamedTuple
 
 import cv2
+import imagecodecs
 import numpy as np
-from jaxtyping import Int, UInt8
+from jaxtyping import Float, Int, UInt8
 
 from jshadow.data.datasets import Annotated
+from jshadow.data.images import Photo
 from jshadow.data.masks import Mask
+from jshadow.edges import guided_coefficients
 from jshadow.recovery.plan import Revision
-from jshadow.recovery.semantic.propose import Odds
 from jshadow.regions.canvas import restore
 
 # Log-odds are kept as bytes. Shadow is from `MIDDLE` up, and the two ends stand for certainty.
@@ -20,6 +21,7 @@ _LEVELS_A_LOGIT = 28
 # accuracy the same. This lies between the two.
 THRESHOLD = -0.9
 WORTHWHILE = 0.0015  # The least expected gain, in false pixels for each pixel of the photo, for which a mask changes.
+_EDGE_RADIUS, _EDGE_SMOOTHING = 1, 1e-4
 _RESOLVED = 3  # The side, in pixels of the canvas, of the thinnest mark that regions can judge.
 
 _ODDS = np.exp((np.arange(LEVELS) - MIDDLE + 0.5) / _LEVELS_A_LOGIT + THRESHOLD)
@@ -27,40 +29,47 @@ _CHANCES = np.concatenate([[0], (_ODDS / (1 + _ODDS))[1:-1], [1]])
 _PROBABILITY_LEVELS = np.round(255 * _CHANCES).astype(np.uint8)
 _GAINS = np.abs(_CHANCES * np.exp(-THRESHOLD) - (1 - _CHANCES))  # Of a flip at each level.
 
+Odds = Float[np.ndarray, "2 rows columns"]  # If a pixel is unmarked, and if it is marked.
 Levels = UInt8[np.ndarray, "height width"]
 
 
 class Proposal(NamedTuple):
     """Enough to revise a mask under any budget."""
 
-    levels: UInt8[np.ndarray, " _bytes"]  # The log-odds of each pixel, deflated.
+    levels: UInt8[np.ndarray, " _bytes"]  # The log-odds of each pixel, compressed.
     # How many unmarked, and how many marked, pixels are to be flipped with each confidence. At 0 are all the others.
     counts: Int[np.ndarray, "2 confidences"]
 
 
-def at_full_size(odds: Odds, annotated: Annotated, spares_thin: bool, is_filled: bool) -> Proposal:
+def at_full_size(odds: Odds, placed: Photo, annotated: Annotated, spares_thin: bool, is_filled: bool) -> Proposal:
+    """`odds` lie on the canvas, as the photo `placed` does. A guided filter carries them to the photo's own edges."""
     photo, mask, ignored, _ = annotated
-    grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) * np.float32(1 / 255)
-    slope, offset = (np.where(mask, restore(marked, mask.shape), restore(other, mask.shape)) for other, marked in odds)
+    guide, grey = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) * np.float32(1 / 255) for each in (placed, photo))
+    if_unmarked, if_marked = (guided_coefficients(guide, plane, _EDGE_RADIUS, _EDGE_SMOOTHING) for plane in odds)
+    slope, offset = (
+        cv2.copyTo(restore(marked, mask.shape), mask.view(np.uint8), restore(unmarked, mask.shape))
+        for unmarked, marked in zip(if_unmarked, if_marked, strict=True)
+    )
     scaled = (slope * grey + offset - np.float32(THRESHOLD)) * _LEVELS_A_LOGIT + MIDDLE
     levels = scaled.clip(0, LEVELS - 1).astype(np.uint8)
     if not is_filled:
-        canvas_pixel = (mask.size / odds.slopes[0].size) ** 0.5
+        canvas_pixel = (mask.size / guide.size) ** 0.5
         _spare_thin(levels, mask, round(canvas_pixel * (_RESOLVED if spares_thin else 1)))
     return as_proposal(levels, mask, ignored, is_forced=is_filled)
 
 
 def as_proposal(levels: Levels, mask: Mask, ignored: Mask, is_forced: bool) -> Proposal:
     """A mask whose flips gain too little in all gets none, unless they are forced."""
-    levels[ignored] = 0
-    flipped = np.bincount(levels[(levels >= MIDDLE) != mask], minlength=LEVELS)
+    levels *= ~ignored
+    is_flipped = ((levels >= MIDDLE) != mask).view(np.uint8)
+    flipped = cv2.calcHist([levels], [0], is_flipped, [LEVELS], [0, LEVELS]).ravel().astype(np.int64)
     if not is_forced and flipped @ _GAINS < WORTHWHILE * mask.size:
         flipped[:] = 0
     added, removed = flipped[MIDDLE:], flipped[MIDDLE - 1 :: -1]
     marked = np.count_nonzero(mask)
     unmarked = mask.size - marked - np.count_nonzero(ignored)
     counts = np.array([[unmarked - added.sum(), *added], [marked - removed.sum(), *removed]])
-    return Proposal(np.frombuffer(zlib.compress(levels.data, level=1), np.uint8), counts)
+    return Proposal(np.frombuffer(imagecodecs.zstd_encode(levels, level=1), np.uint8), counts)
 
 
 def certain(mask: Mask) -> Levels:
@@ -75,7 +84,7 @@ def lowest_affordable(counts: Int[np.ndarray, " confidences"], share_kept: float
 
 def spend(proposal: Proposal, mask: Mask, ignored: Mask, lowest_added: int, lowest_removed: int) -> Revision:
     """Make the flips that have at least these confidences."""
-    levels = np.frombuffer(zlib.decompress(proposal.levels.data), np.uint8).reshape(mask.shape)
+    levels = np.frombuffer(imagecodecs.zstd_decode(proposal.levels.tobytes()), np.uint8).reshape(mask.shape)
     probability = cv2.LUT(levels, _PROBABILITY_LEVELS)
     if not proposal.counts[:, 1:].any():
         return Revision(mask, mask, np.zeros_like(mask), ignored, probability)

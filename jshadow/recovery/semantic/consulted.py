@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -25,7 +24,6 @@ from jshadow.recovery.store import digest
 
 moments_batch = devices.batched(consult.photo_moments, static=["canvas"])
 predict_batch = devices.batched(consult.predict, static=["canvas"])
-_correlation = jax.jit(correlation)
 
 USEFUL_PRIOR = 0.4  # The least correlation with the median mask at which a prior counts.
 _COLUMNS = describe.FEATURES + 2
@@ -144,7 +142,7 @@ def _find_faults(driver: Driver, described: Described, found: _Round, is_labelle
             return described.regions(index).choice, diagnose.undo(fault, np.asarray(placed.marks), placed.is_tall)
 
         def agreement(index: int, labels: describe.Labels) -> float:
-            return float(_correlation(labels.shares, found.scores[index], labels.weights))
+            return float(correlation(labels.shares, found.scores[index], labels.weights))
 
         turned[own, column] = driver.quietly().run("", own, load, stage, agreement)
     empty_share = np.mean(~is_marked[is_labelled])

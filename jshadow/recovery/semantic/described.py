@@ -13,7 +13,7 @@ from jshadow.detection import Detector
 from jshadow.errors import UserError
 from jshadow.models import dinov2
 from jshadow.models.layers import fastest_dtype
-from jshadow.models.pretrained import weights_path
+from jshadow.models.pretrained import PINS, weights_path
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.placing import Given, Placed, place_photos
 from jshadow.recovery.semantic import describe
@@ -43,12 +43,14 @@ class Described(NamedTuple):
 
 def describe_photos(driver: Driver, settings: Settings) -> Described:
     canvas, precision = Canvas.for_superpixels(settings.superpixels), fastest_dtype()
+    source = Path(settings.backbone) if settings.backbone else None
     try:
-        source = Path(settings.backbone) if settings.backbone else None
         backbone = devices.replicate(dinov2.load_dinov2(source, precision, depth=max(describe.LAYERS)))
     except UserError as error:
         raise UserError(f"{error}\nThe method 'paper' needs no backbone.") from error
-    describer = digest(canvas, file_digest(weights_path(dinov2.REPOSITORY, source)), precision, devices.describe_kind())
+    # The hub's copy has just been checked against its pin.
+    weights = file_digest(weights_path(dinov2.REPOSITORY, source)) if source else PINS[dinov2.REPOSITORY].digest
+    describer = digest(canvas, weights, precision, devices.describe_kind())
     detector = None if settings.prior is None else Detector(settings.prior, settings.backbone)
     placed, given = place_photos(driver, canvas)
 

@@ -16,12 +16,12 @@ from jshadow.errors import note
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.plan import Plan, Revision, members_of, unchanged
 from jshadow.recovery.semantic import budgets, decision, diagnose
-from jshadow.recovery.semantic.budgets import Proposal
+from jshadow.recovery.semantic.budgets import Odds, Proposal
 from jshadow.recovery.semantic.consulted import Consulted, consult_set
 from jshadow.recovery.semantic.decision import Rule
 from jshadow.recovery.semantic.described import Described, describe_photos
 from jshadow.recovery.semantic.diagnose import Fault
-from jshadow.recovery.semantic.propose import Odds, propose
+from jshadow.recovery.semantic.propose import propose
 from jshadow.recovery.semantic.signs import Signs
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import digest
@@ -62,7 +62,10 @@ def plan(driver: Driver, settings: Settings) -> Plan:
             return budgets.as_proposal(levels, annotated.mask, annotated.ignored, is_forced=True)
         if fault == Fault.UNLABELLED:
             annotated = annotated._replace(ignored=annotated.mask)
-        return budgets.at_full_size(odds, annotated, spares_thin=rule == Rule.MEND, is_filled=fault != Fault.NONE)
+        placed = np.asarray(described.placed(index).photo)
+        return budgets.at_full_size(
+            odds, placed, annotated, spares_thin=rule == Rule.MEND, is_filled=fault != Fault.NONE
+        )
 
     weights = devices.replicate(decision.load_weights())
     rules_key = digest(file_digest(decision.WEIGHTS), budgets.THRESHOLD, budgets.WORTHWHILE)

@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from jshadow.colour import lab_planes, rgb_to_grey
-from jshadow.edges import box_mean, guided_coefficients
+from jshadow.colour import lab_planes
+from jshadow.edges import box_mean
 from jshadow.recovery.placing import IGNORED, SHADOW, Placed
 from jshadow.recovery.semantic import within
 from jshadow.recovery.semantic.consult import Evidence
@@ -21,7 +19,6 @@ from jshadow.regions.canvas import Canvas
 from jshadow.regions.cells import region_numbers
 
 _BLUR_RADIUS = 2  # Pixels of the canvas.
-_EDGE_RADIUS, _EDGE_SMOOTHING = 1, 1e-4  # Of the guided filter that carries log-odds to the photo's own size.
 
 
 class Case(NamedTuple):
@@ -32,13 +29,6 @@ class Case(NamedTuple):
     labels: Labels
     evidence: Evidence
     prior: Prior
-
-
-class Odds(NamedTuple):
-    """`slopes * grey + offsets` are the log-odds. Both are smooth, so they can be enlarged to the photo's size."""
-
-    slopes: Float[Array | np.ndarray, "2 height width"]
-    offsets: Float[Array | np.ndarray, "2 height width"]
 
 
 def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, dict[str, Array]]:
@@ -55,9 +45,9 @@ def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, dict[str, Array]]:
 
     lab = lab_planes(placed.photo)
     log = log_lightness(lab[0])
-    values = jnp.stack([mask, scores[numbers]])
-    colour_mask, colour_score = within.colour_means(log, lab[1:], values, known)
-    nearby_mask, nearby_score = nearby_means(log, values, known)
+    values, weights = jnp.stack([mask, scores[numbers]]), jnp.stack([known, jnp.ones(canvas.shape)])
+    colour_mask, colour_score = within.colour_means(log, lab[1:], values, weights)
+    nearby_mask, nearby_score = nearby_means(log, values, weights)
     blurred_mask = box_mean(mask, _BLUR_RADIUS)
     by_region = within.consult_regions(regions.centres, tokens, labels, scores, jnp.asarray(prior.shares))
     terms = Terms(
@@ -84,16 +74,11 @@ def weigh(case: Case, *, canvas: Canvas) -> tuple[Terms, dict[str, Array]]:
     return terms, context
 
 
-def propose(case: Case, weights: Weights, *, canvas: Canvas) -> Odds:
+def propose(case: Case, weights: Weights, *, canvas: Canvas) -> Float[Array, "2 height width"]:
+    """The log-odds of each pixel if it is unmarked, and if it is marked."""
     terms, context = weigh(case, canvas=canvas)
     of_rule = Weights(*(jnp.asarray(array)[case.evidence.rule] for array in weights))
-    odds = log_odds(terms, jnp.stack([context[name] for name in sorted(context)]), of_rule)
-    grey = rgb_to_grey(case.placed.photo / jnp.float32(255))
-
-    def follow_edges(plane: Float[Array, "height width"]) -> tuple[Array, Array]:
-        return guided_coefficients(grey, plane, _EDGE_RADIUS, _EDGE_SMOOTHING)
-
-    return Odds(*jax.vmap(follow_edges)(odds))
+    return log_odds(terms, jnp.stack([context[name] for name in sorted(context)]), of_rule)
 
 
 def _squashed_odds(levels: UInt8[Array, "height width"]) -> Float[Array, "height width"]:

@@ -69,7 +69,7 @@ def colour_means(
     log: Float[Array, "height width"],
     chroma: Float[Array, "2 height width"],
     values: Float[Array, "k height width"],
-    weights: Float[Array, "height width"],
+    weights: Float[Array, "k height width"],
 ) -> Float[Array, "k height width"]:
     """Means over the pixels of each one's colour, anywhere in the photo. `log` is their `log_lightness`."""
     coordinates = jnp.stack([log / _LOG_CELL, *(chroma / _CHROMA_CELL + _GREY_CELL)])
