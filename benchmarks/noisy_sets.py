@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks import noise
 from benchmarks.timing import DATA
-from jshadow.data.datasets import Example, open_dataset
+from jshadow.data.datasets import open_dataset
+from jshadow.data.examples import Example
 from jshadow.data.images import read_photo, write_jpeg
 from jshadow.data.listing import find_files
 from jshadow.data.masks import read_mask, write_mask

@@ -15,7 +15,8 @@ import numpy as np
 from benchmarks.timing import DATA
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.datasets import Example, open_dataset
+from jshadow.data.datasets import open_dataset
+from jshadow.data.examples import Example
 from jshadow.data.images import fit_within, resize
 from jshadow.detection import Detector
 from jshadow.metrics import count_pixels, pool

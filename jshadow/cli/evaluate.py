@@ -14,7 +14,7 @@ from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
 if TYPE_CHECKING:
-    from jshadow.data.datasets import Example
+    from jshadow.data.examples import Example
     from jshadow.data.masks import Mask, MaskValues
     from jshadow.detection import Detector
     from jshadow.metrics import Counts

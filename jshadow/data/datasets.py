@@ -2,74 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import cv2
-import numpy as np
-
-from jshadow.data.alignment import fit_mask, mask_turn
-from jshadow.data.drawings.shapes import Drawing
-from jshadow.data.images import Photo, read_turned_photo, turn
+from jshadow.data.examples import Example
+from jshadow.data.inversion import marks_brighter_part, note_if_inverted, point_out_inversion
 from jshadow.data.layouts import dataset_folders
-from jshadow.data.mask_sets import mask_layer, open_masks
+from jshadow.data.mask_sets import open_masks
 from jshadow.data.masks.census import Census, take_census
-from jshadow.data.masks.convention import LIT, PLAIN, Convention, Mask, settle
+from jshadow.data.masks.convention import PLAIN, Convention, settle
 from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.data.masks.layer import Layer
 from jshadow.data.pairing import Folder, Pair, pair_folders
 from jshadow.data.recovered import recovery_around
 from jshadow.errors import UserError, note, raise_together
-from jshadow.parallel import Spread, on_threads, thread_map
-
-_INVERTED_SHARE = 0.75  # Of the masks that mark the brighter part of their photo.
-_STRIDE = 8  # Between the pixels whose brightness is compared.
-_INVERSION_SAMPLE = 8  # Photos that are looked at where the others need not be decoded.
-
-
-class Annotated(NamedTuple):
-    photo: Photo
-    mask: Mask
-    ignored: Mask
-    was_resized: bool
-
-
-@dataclass(frozen=True)
-class Example:
-    name: str  # The photo's path below its folder, without the extension.
-    photo: Path
-    mask: Path | None  # None for an unlabelled photo, which is read with every pixel ignored.
-    convention: Convention = PLAIN
-    drawing: Drawing | None = None  # If there is one, `mask` only names it.
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.photo, self.drawing.file] if self.drawing else [self.photo, *filter(None, [self.mask])]
-
-    def read(self) -> tuple[Photo, Mask]:
-        """The upright photo, and its mask at the same size and orientation."""
-        return self.read_all()[:2]
-
-    def read_all(self) -> Annotated:
-        if self.mask is None:
-            photo = read_turned_photo(self.photo)[0]
-            return Annotated(photo, np.zeros(photo.shape[:2], bool), np.ones(photo.shape[:2], bool), was_resized=False)
-        return self.lay(self.layer())[0]
-
-    def layer(self) -> Layer:
-        return mask_layer(Path(str(self.mask)), self.drawing, self.photo)
-
-    def lay(self, layer: Layer) -> tuple[Annotated, int]:
-        """`read_all`, given the decoded mask; and the EXIF orientation by which that was turned."""
-        (photo, orientation), path = read_turned_photo(self.photo), Path(str(self.mask))
-        mask, ignored = self.convention.read(layer)
-        way = mask_turn(path, mask, photo.shape, orientation, lambda: photo)
-        mask, ignored = turn(mask, way), turn(ignored, way)
-        if mask.shape == photo.shape[:2]:
-            return Annotated(photo, mask, ignored, was_resized=False), way
-        mask, ignored = fit_mask(mask, photo.shape, path), fit_mask(ignored, photo.shape, path)
-        return Annotated(photo, mask & ~ignored, ignored, was_resized=True), way
+from jshadow.parallel import Spread, on_threads
 
 
 class Finding(NamedTuple):
@@ -98,6 +44,8 @@ def open_dataset(
     if dataset is not None:
         own_images, own_masks = dataset_folders(dataset)
         images, masks = images or own_images, masks or own_masks
+        if images is None:
+            raise UserError(f"{dataset}: this recovery does not say where its photos are. Give them with --images.")
     if images is None or masks is None:
         raise UserError("Give a DATASET, or both --images and --masks.")
     if unlabelled is None and recovery_around(masks):  # It has no masks for the photos that it skipped.
@@ -140,7 +88,7 @@ def open_dataset(
     if not decode_photos:
         point_out_inversion(examples)
     elif brighter:
-        _note_if_inverted(brighter, examples[0])
+        note_if_inverted(brighter, examples[0])
     else:
         note(f"{masks}: every mask is empty or full, or nearly so.")
     return sorted(examples + extra, key=lambda example: example.name)
@@ -160,23 +108,6 @@ def _problems_of_unlabelled(examples: Sequence[Example], pairs: Sequence[Pair], 
     return twins + list(filter(None, unreadable))
 
 
-def point_out_inversion(examples: Sequence[Example]) -> None:
-    """Look at a few photos, spread over the set."""
-    sample = examples[:: -(-len(examples) // _INVERSION_SAMPLE)]
-    findings = thread_map(lambda example: _inspect(example, decode_photo=True), sample)
-    if brighter := [found.is_brighter for found in findings if found.is_brighter is not None]:
-        _note_if_inverted(brighter, examples[0])
-
-
-def _note_if_inverted(brighter: Sequence[bool], example: Example) -> None:
-    if np.mean(brighter) > _INVERTED_SHARE:
-        other = next((value for value, role in example.convention.roles if role == LIT), "0")
-        note(
-            f"The masks in {example.files[-1].parent} look inverted: they mark the brighter part of most photos. "
-            f"If so, pass --shadow-value {other}."
-        )
-
-
 def _inspect(example: Example, decode_photo: bool) -> Finding:
     census = None
     try:
@@ -186,14 +117,4 @@ def _inspect(example: Example, decode_photo: bool) -> Finding:
         (photo, mask, _, was_resized), _ = example.lay(layer)
     except UserError as error:
         return Finding(census, str(error))
-    return Finding(census, None, was_resized, _is_brighter(photo[::_STRIDE, ::_STRIDE, 1], mask[::_STRIDE, ::_STRIDE]))
-
-
-def _is_brighter(green: np.ndarray, marked: Mask) -> bool | None:
-    """Than all the rest, and than what borders it: a faint shadow is brighter than a black frame."""
-    if not 0 < np.count_nonzero(marked) < marked.size:
-        return None
-    if green[marked].mean() <= green[~marked].mean():
-        return False
-    border = cv2.morphologyEx(marked.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    return bool(np.median(green[border & marked]) > np.median(green[border & ~marked]))
+    return Finding(census, None, was_resized, marks_brighter_part(photo, mask))

@@ -15,11 +15,11 @@ def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
     root = Path(dataset)
     if not root.is_dir():
         raise UserError(f"{root}: no such folder.")
-    if recovery := recovery_around(root):
-        return recovery.photos, recovery.masks
     layouts = _layouts(root)
     if len(layouts) == 1:
         return layouts[0]
+    if recovery := recovery_around(root):
+        return recovery.photos, recovery.masks
     nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
     raise UserError(
         f"{root}: expected one of images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.errors import UserError, raise_together
 
 LIST_HEADER = "# jshadow photo list, format 1"

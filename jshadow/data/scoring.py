@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.data.alignment import Tie, mask_turn, same_aspect
-from jshadow.data.datasets import Example, point_out_inversion
 from jshadow.data.decoding import read_header
 from jshadow.data.drawings.shapes import Drawing
+from jshadow.data.examples import Example
 from jshadow.data.images import read_photo, resize, turn, turned_shape
+from jshadow.data.inversion import point_out_inversion
 from jshadow.data.mask_sets import mask_layer, open_masks
 from jshadow.data.masks.census import Census, take_census
 from jshadow.data.masks.convention import PLAIN, Convention, Mask, settle

@@ -47,13 +47,11 @@ def decide_paints(censuses: Mapping[Path, Census], shadow_value: str | None = No
         shadow = {classes.value(name) for value in wanted for name in classes.find(value)}
     else:
         shadow = {value for value in painted if not _is_red(value)}
+        are_pale = all(min(colour_of(value)) >= _LEAST_PALE for value in shadow)
         is_one_grey = len(shadow) == 1 and all(map(is_grey, shadow))  # White at a lower opacity, flattened.
-        has_black_paint = (
-            any(census.opacity and len(census.paints) > 1 for census in censuses.values()) and found - painted
-        )
-        if not (is_one_grey or all(min(colour_of(value)) >= _LEAST_PALE for value in shadow)) or (
-            has_black_paint and not shadow
-        ):
+        is_on_clear_layer = all(census.opacity and not census.is_soft for census in censuses.values())
+        is_only_black = is_on_clear_layer and not shadow and found != painted
+        if is_only_black or not (are_pale or is_one_grey):
             raise AmbiguousMasks(
                 f"{folder_of(censuses)}: has strokes that are neither white nor red (values {classes.listing()}). "
                 "Name the shadow's with --shadow-value. All others then mark what is not shadow."

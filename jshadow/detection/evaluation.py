@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.fingerprints import are_copies, fingerprint, unpack
 from jshadow.detection.detector import PHOTOS_AT_ONCE, Detector
 from jshadow.errors import UserError, raise_together

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from jshadow.data.drawings.coco import new_coco
+from jshadow.data.drawings.coco import EMPTY, with_masks
 from jshadow.data.images import Photo, read_photo, write_jpeg, write_probability
 from jshadow.data.masks import Mask, read_mask, write_mask
 from jshadow.data.output_folder import OutputFolder
@@ -57,7 +57,7 @@ def write_coco(jobs: Sequence[Job], outputs: OutputFolder) -> None:
             files += [(frame.relative_to(outputs.folder).as_posix(), frame) for frame in frames_in(job.mask)]
         elif job.mask.exists():
             files.append((job.name, job.mask))
-    content = new_coco(thread_map(lambda file: (file[0], read_mask(file[1])), files))
+    content = with_masks(EMPTY, thread_map(lambda file: (file[0], read_mask(file[1])), files))
     with outputs.writing(outputs.folder / COCO) as partial:
         write_text(partial, json.dumps(content))
 

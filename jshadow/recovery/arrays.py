@@ -9,7 +9,7 @@ from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from jshadow import hosts
-from jshadow.data.datasets import Annotated
+from jshadow.data.examples import Annotated
 from jshadow.data.images import read_photo
 from jshadow.data.masks import Mask
 from jshadow.errors import UserError

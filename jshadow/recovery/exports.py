@@ -1,18 +1,18 @@
 """Recovered masks in the forms that annotation tools take back. They are made from `masks/`, edits and all."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
 from PIL import Image
 
-from jshadow.data.datasets import Example
 from jshadow.data.decoding import decode
-from jshadow.data.drawings.coco import new_coco, revised_coco
+from jshadow.data.drawings.coco import EMPTY, revised_coco, with_masks
 from jshadow.data.drawings.formats import read_json
+from jshadow.data.examples import Example
 from jshadow.data.images import resize, turn_back
 from jshadow.data.masks import Mask, read_mask
 from jshadow.data.masks.classes import has_colour
@@ -54,7 +54,8 @@ def export_paths(examples: Sequence[Example], out: Path, exports: Exports) -> li
             raise UserError(
                 f"{example.files[1]}: --write-back takes opaque class maps in a lossless format. Try --coco."
             )
-        if example.convention.role_of("0") != LIT or SHADOW not in dict(example.convention.roles).values():
+        roles: dict[Any, int] = dict(example.convention.index_roles or example.convention.roles)
+        if roles.get(0, roles.get("0")) != LIT or SHADOW not in roles.values():
             raise UserError(
                 f"{example.files[1]}: --write-back needs a shadow class, and 0 or black for the background."
             )
@@ -75,17 +76,27 @@ def export(examples: Sequence[Example], outputs: OutputFolder, exports: Exports)
     if exports.class_maps:
         list(thread_map(write_class_map, [example for example in done if example.mask]))
     if exports.coco:
-        drawn = {example.drawing.name: example for example in done if example.drawing}
-        sources = {example.files[1] for example in drawn.values()}
-        given = read_json(source) if len(sources) == 1 and (source := sources.pop()).suffix.lower() == ".json" else None
-        if isinstance(given, dict) and "images" in given and len(drawn) == len(done):
-            drawings = {name: example.drawing for name, example in drawn.items() if example.drawing}
-            content = revised_coco(given, drawings, lambda name: _as_drawn(drawn[name], recovered(drawn[name])))
-        else:
-            names = (example.photo.relative_to(photos_folder(example)).as_posix() for example in done)
-            content = new_coco(zip(names, thread_map(recovered, done), strict=True))
         with outputs.writing(out / COCO) as partial:
-            write_text(partial, json.dumps(content))
+            write_text(partial, json.dumps(_as_coco(done, recovered)))
+
+
+def _as_coco(examples: Sequence[Example], recovered: Callable[[Example], Mask]) -> dict[str, Any]:
+    """The COCO file that the masks came from, revised; or else a new one."""
+    drawings = {example.drawing.name: example.drawing for example in examples if example.drawing}
+    sources = {drawing.file for drawing in drawings.values()}
+    given: Any = None
+    if len(sources) == 1 and (source := sources.pop()).suffix.lower() == ".json":
+        given = read_json(source)
+    is_coco = isinstance(given, dict) and "images" in given
+    others = [example for example in examples if not (is_coco and example.drawing)]
+    names = (example.photo.relative_to(photos_folder(example)).as_posix() for example in others)
+    new_masks = zip(names, thread_map(recovered, others), strict=True)
+    if not is_coco:
+        return with_masks(EMPTY, new_masks)
+    by_name = {example.drawing.name: example for example in examples if example.drawing}
+    shadow = next(iter(drawings.values())).shadow
+    revised = revised_coco(given, drawings, lambda name: _as_drawn(by_name[name], recovered(by_name[name])))
+    return with_masks(revised, new_masks, shadow)
 
 
 def _class_map_path(out: Path, example: Example) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.images import write_probability
 from jshadow.data.masks import write_mask
 from jshadow.data.output_folder import OutputFolder

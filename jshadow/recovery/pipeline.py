@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jshadow import hosts
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.masks.convention import IGNORED, written_values
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import file_digest

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, UInt8
 
-from jshadow.data.datasets import Annotated
+from jshadow.data.examples import Annotated
 from jshadow.data.images import resize
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.store import digest

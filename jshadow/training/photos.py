@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.fingerprints import fingerprint, matches
 from jshadow.data.images import fit_within, resize
 from jshadow.data.masks.layer import read_layer

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jshadow import hosts
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import atomic_path, refuse_overwriting, write_json
 from jshadow.data.tensors import read_tensors

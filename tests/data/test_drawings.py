@@ -13,7 +13,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from jshadow.data.datasets import open_dataset
-from jshadow.data.drawings.coco import new_coco
+from jshadow.data.drawings.coco import EMPTY, with_masks
 from jshadow.data.drawings.formats import read_coco
 from jshadow.data.drawings.shapes import encode, fill
 from jshadow.data.images import write_png
@@ -143,7 +143,7 @@ def by_pycocotools(content):
 
 @given(arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))))
 def test_a_round_trip_through_pycocotools_is_exact(mask):
-    content = json.loads(json.dumps(new_coco([("a.png", mask)])))
+    content = json.loads(json.dumps(with_masks(EMPTY, [("a.png", mask)])))
     ours = [fill(shape, mask.shape) for shape in read_coco(None, content)[0].shapes]
     for found in (ours, list(by_pycocotools(content).values())):
         np.testing.assert_array_equal(np.any([mask & False, *found], axis=0), mask)

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from jshadow.data import decoding
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.images import read_photo, turn
 from jshadow.data.sample import generate_scene
 from jshadow.errors import UserError

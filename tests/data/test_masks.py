@@ -176,6 +176,8 @@ def test_classes_in_different_files_are_listed_as_the_options_take_them(tmp_path
 def test_a_map_of_many_classes_is_exact_and_a_wide_penumbra_is_none(tmp_path):
     classes = np.random.default_rng(0).permutation(192).astype(np.uint8).reshape(12, 16).repeat(8, 0).repeat(8, 1)
     np.testing.assert_array_equal(read_mask(save(tmp_path / "a.png", classes), "37"), classes == 37)
+    stripes = (COLUMNS // 6).astype(np.uint8)
+    np.testing.assert_array_equal(read_mask(save(tmp_path / "c.png", stripes), "7"), stripes == 7)
     ramp = np.tile(np.linspace(-60, 315, 1500).clip(0, 255).astype(np.uint8), (40, 1))
     np.testing.assert_array_equal(read_mask(save(tmp_path / "b.png", ramp)), ramp > 125)
 

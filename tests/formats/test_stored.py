@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from jshadow.data.datasets import Example
+from jshadow.data.examples import Example
 from jshadow.data.images import read_photo
 from jshadow.data.names import read_names
 from jshadow.data.output_folder import OutputFolder, State

@@ -1,6 +1,7 @@
 """Masks as COCO JSON, in run lengths, so that nothing is rounded."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,18 @@ from jshadow.parallel import thread_map
 
 Json = dict[str, Any]
 
+EMPTY: Json = {"info": {}, "categories": [{"id": 1, "name": "shadow"}], "images": [], "annotations": []}
 
-def new_coco(masks: Iterable[tuple[str, Mask]]) -> Json:
-    """One image for each file name, with one annotation unless its mask is empty."""
-    images, annotations = [], []
-    for number, (name, mask) in enumerate(masks, 1):
-        images.append({"id": number, "file_name": name, "width": mask.shape[1], "height": mask.shape[0]})
+
+def with_masks(content: Json, masks: Iterable[tuple[str, Mask]], shadow: Set[str] = frozenset(["shadow"])) -> Json:
+    """`content` with an image for each file name, and an annotation of the `shadow` label unless its mask is empty."""
+    images, annotations = list(content["images"]), list(content["annotations"])
+    image_ids, annotation_ids = _unused_ids(images), _unused_ids(annotations)
+    for name, mask in masks:
+        images.append({"id": next(image_ids), "file_name": name, "width": mask.shape[1], "height": mask.shape[0]})
         if mask.any():
-            annotations.append({"id": number, "image_id": number, "category_id": 1, "iscrowd": 0, **encode(mask)})
-    return {"info": {}, "images": images, "categories": [{"id": 1, "name": "shadow"}], "annotations": annotations}
+            annotations.append({"id": next(annotation_ids), **_annotation(content, images[-1], mask, shadow)})
+    return {**content, "images": images, "annotations": annotations}
 
 
 def revised_coco(content: Json, drawings: Mapping[str, Drawing], wanted: Callable[[str], Mask]) -> Json:
@@ -48,14 +52,19 @@ def revised_coco(content: Json, drawings: Mapping[str, Drawing], wanted: Callabl
             elif (area & mask).any():
                 revised.append({**each, **encode(area & mask)})
         if (added := mask & ~covered).any():
-            category = next(number for number, label in labels.items() if label in drawing.shadow)
-            revised.append(
-                {"id": None, "image_id": image["id"], "category_id": category, "iscrowd": 0, **encode(added)}
-            )
+            revised.append({"id": None, **_annotation(content, image, added, drawing.shadow)})
         return revised
 
-    annotations = [each for some in thread_map(revise, content["images"]) for each in some]
-    last = max((each["id"] for each in content["annotations"] if isinstance(each.get("id"), int)), default=0)
-    for number, each in enumerate((each for each in annotations if each.get("id", 0) is None), last + 1):
-        each["id"] = number
+    ids, revised = _unused_ids(content["annotations"]), chain.from_iterable(thread_map(revise, content["images"]))
+    annotations = [{**each, "id": next(ids)} if each.get("id", 0) is None else each for each in revised]
     return {**content, "annotations": annotations}
+
+
+def _annotation(content: Json, image: Json, mask: Mask, shadow: Set[str]) -> Json:
+    named = [category["id"] for category in content.get("categories", []) if str(category["name"]) in shadow]
+    category = named[0] if named else next(number for number, label in coco_labels(content).items() if label in shadow)
+    return {"image_id": image["id"], "category_id": category, "iscrowd": 0, **encode(mask)}
+
+
+def _unused_ids(entries: list[Json]) -> Iterator[int]:
+    return count(1 + max((each["id"] for each in entries if isinstance(each.get("id"), int)), default=0))

@@ -16,6 +16,7 @@ SNAP = 8  # Levels. A soft file's paint this close to black or white is that.
 
 _FEW_VALUES = 16
 _STEPS_OF_A_BLUR = 2  # A single value between two others may be the band of a trimap.
+_LEAST_STEPS_OF_A_RAMP = 64
 _LEAST_FLAT_PIXELS = 16  # Fewer can be flat by accident.
 _PAINTS_IN_A_PHOTO = 4  # If this many colours do not cover half of a file, it shows a photo.
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -121,8 +122,10 @@ def _is_map_of_many_classes(
     codes: Shaped[np.ndarray, "height width"], values: np.ndarray, flat_values: np.ndarray
 ) -> bool:
     """Most values fill an area. So they do in a wide penumbra, but there neighbours differ by only a step or two."""
-    if 2 * len(flat_values) < len(values):
+    if 2 * len(flat_values) < len(values) or (values % 1).any():
         return False
+    if len(values) < _LEAST_STEPS_OF_A_RAMP:
+        return True
     steps = np.concatenate([np.diff(np.searchsorted(values, runs(lines)[0])) for lines in (codes, codes.T)])
     return bool(np.median(np.abs(steps)) > 2)
 

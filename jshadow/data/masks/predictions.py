@@ -50,7 +50,8 @@ def decide_predictions(
         return decide_masks(censuses, MaskValues(value), _OPTION)
     if all(census.is_probability for census in censuses.values()):
         return _scores(255)
-    if are_scores or (are_grey and classes.low < 0):
+    has_classes = truth_values.shadow or truth_values.ignore  # One of them may be −1.
+    if are_scores or (are_grey and classes.low < 0 and not has_classes):
         return _decide_scores(classes)
     return _decide_classes(classes, are_grey, Classes(truths), truth_values)
 

@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from jshadow.data.datasets import Annotated
+from jshadow.data.examples import Annotated
 from jshadow.data.images import Photo
 from jshadow.data.masks import Mask
 from jshadow.edges import guided_coefficients
@@ -69,7 +69,7 @@ def as_proposal(levels: Levels, mask: Mask, ignored: Mask, is_forced: bool) -> P
     marked = np.count_nonzero(mask)
     unmarked = mask.size - marked - np.count_nonzero(ignored)
     counts = np.array([[unmarked - added.sum(), *added], [marked - removed.sum(), *removed]])
-    return Proposal(np.frombuffer(imagecodecs.zstd_encode(levels, level=1), np.uint8), counts)
+    return Proposal(np.frombuffer(imagecodecs.zstd_encode(levels.tobytes(), level=1), np.uint8), counts)
 
 
 def certain(mask: Mask) -> Levels:
