@@ -25,7 +25,7 @@ class Recovered(NamedTuple):
     held_back: list[Mask]  # The pixels that would have changed too, but for a budget.
     clusters: list[list[int]]  # The indices of the photos in each scene (`semantic`) or cluster (`paper`).
     probabilities: list[UInt8[np.ndarray, "height width"]]  # Of shadow, in 255ths. They make better training labels.
-    causes: list[str]  # Why each mask was wrong as a whole ("inverted", say), or "".
+    causes: list[str]  # Why each mask was wrong as a whole ("inverted", say), "disputed", or "".
 
 
 def recover_masks(

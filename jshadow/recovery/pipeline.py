@@ -19,7 +19,7 @@ from jshadow.recovery.decisions import NO_LISTS, Decisions, Lists, read_decision
 from jshadow.recovery.driver import Photos
 from jshadow.recovery.exports import NO_EXPORTS, Exports, export, export_paths
 from jshadow.recovery.methods import make_plan, start_driver
-from jshadow.recovery.plan import Plan
+from jshadow.recovery.plan import DISPUTED, UNLABELLED, Plan
 from jshadow.recovery.report import Change
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
@@ -129,8 +129,9 @@ def _summarise(
         },
         **{kind: [c.name for c in changes if c.name in names] for kind, names in decisions._asdict().items()},
         "edited": [change.name for change in changes if change.status == "edited"],
-        "broken": {change.name: change.cause for change in changes if change.cause not in ("", "unlabelled")},
-        "filled": [change.name for change in applied if change.cause == "unlabelled"],
+        "broken": {change.name: change.cause for change in changes if change.cause not in ("", DISPUTED, UNLABELLED)},
+        "filled": [change.name for change in applied if change.cause == UNLABELLED],
+        "disputed": [change.name for change in applied if change.cause == DISPUTED],
         "ignore_value": ignore_value and written_values(ignore_value)[IGNORED],
         "clusters": [
             {**details, "photos": [changes[index].name for index in members]}
@@ -143,6 +144,8 @@ def _tell(summary: dict[str, Any], changes: Sequence[Change], ignore_value: str 
     if broken := summary["broken"]:
         causes = ", ".join(f"{count} {cause}" for cause, count in Counter(broken.values()).most_common())
         note(f"{len(broken)} mask(s) look wrong as a whole ({causes}), such as {min(broken)}. See changes.csv.")
+    if disputed := summary["disputed"]:
+        note(f"{len(disputed)} mask(s) differ much from the evidence and are left as they are, such as {disputed[0]}.")
     if summary["filled"]:
         note(f"Labelled {len(summary['filled'])} photo(s) that had no mask.")
     if unlabelled := [change.name for change in changes if change.status == "unlabelled"]:

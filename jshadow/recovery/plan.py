@@ -9,6 +9,8 @@ from jaxtyping import Int, UInt8
 from jshadow.data.masks import Mask
 from jshadow.recovery.placing import Placed
 
+DISPUTED, UNLABELLED = "disputed", "unlabelled"  # The causes that are no fault of a mask.
+
 Members = Int[np.ndarray, " _members"]  # Indices of photos.
 
 
@@ -29,7 +31,7 @@ class Plan(NamedTuple):
     placed: Callable[[int], Placed]
     clusters: list[Members]  # Of all hosts' photos. The semantic method's clusters are its scenes.
     details: list[dict[str, float]]  # Each cluster's figures, for the summary.
-    causes: Sequence[str] = ()  # For each photo, why its mask is wrong as a whole, or "". Empty if no method looked.
+    causes: Sequence[str] = ()  # For each photo, what is the matter with its mask, or "". Empty if no method looked.
 
 
 def unchanged(mask: Mask, ignored: Mask) -> Revision:

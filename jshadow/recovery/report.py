@@ -24,7 +24,7 @@ class Change(NamedTuple):
     number: int
     cluster: int
     status: str  # "applied", "rejected", "trusted", "edited" (a person's mask was kept) or "unlabelled".
-    cause: str  # Why the mask is wrong as a whole, if it is.
+    cause: str  # Why the mask is wrong as a whole, or that it is disputed or missing.
     pixels: int
     shadow_pixels_before: int
     added_pixels: int

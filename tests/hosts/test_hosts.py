@@ -74,7 +74,8 @@ def masks(out):
 def test_two_hosts_halve_every_stage_and_give_the_masks_of_one(
     method, devices, two_hosts, data, run_cli, tmp_path, monkeypatch
 ):
-    options = ["--masks", data / "lazy_masks", "--method", method, "--backbone", data, "--superpixels", 40]
+    superpixels = 40 if method == "paper" else 300
+    options = ["--masks", data / "lazy_masks", "--method", method, "--backbone", data, "--superpixels", superpixels]
     command = ["recover", data, *options, "--out"]
     hosts = two_hosts([*command, tmp_path / "two"], before=COUNT_WORK + SMALL_CLUSTERS, JAX_NUM_CPU_DEVICES=devices)
     outputs = [host.communicate(timeout=300) for host in hosts]

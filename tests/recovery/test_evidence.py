@@ -13,6 +13,7 @@ from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import budgets, consult, decision
 from jshadow.recovery.semantic.budgets import lowest_affordable
 from jshadow.recovery.semantic.scenes import find_scenes
+from jshadow.recovery.semantic.verdicts import Verdict, with_disputes
 from jshadow.recovery.store import MemoryStore
 from jshadow.regions.bilateral import nearby_means
 
@@ -118,6 +119,13 @@ def test_thin_marks_and_trifles_are_left_alone():
     trifle = np.stack([erasing[0], -erasing[0]])
     trifle[0, 80, 80] = 9
     np.testing.assert_array_equal(revise(mask, trifle).after, mask)
+
+
+def test_a_careful_set_disputes_what_a_noisy_one_would_change():
+    verdicts = [Verdict(0, 0, agreement, False, True, True) for agreement in (0.3, 0.6, 0.9, 0.9, 0.9, 0.9, 0.9)]
+    for changing, expected in ((7, [True, False, False]), (3, [True, True, False])):
+        found = with_disputes(verdicts, [number < changing for number in range(7)])[:3]
+        assert [each.is_disputed for each in found] == [not each.may_change for each in found] == expected
 
 
 @given(st.lists(st.integers(0, 50), min_size=2, max_size=9), st.sampled_from([0, 0.5, 0.75, 1]))

@@ -10,9 +10,10 @@ from jshadow.recovery.semantic.signs import Signs, typical
 # Correlations, as `Signs` has them. Only where the usual mask reaches these two can an odd one be called wrong.
 _USUAL_AGREEMENT, _USUAL_COHERENCE = 0.7, 0.85
 _SUSPECT_AGREEMENT = 0.55
-_UNRELATED_AGREEMENT, _UNRELATED_COHERENCE = 0.3, 0.6
+_UNRELATED_AGREEMENT, _UNRELATED_COHERENCE = 0.4, 0.6
 _OPPOSITE_AGREEMENT = -0.5
 _RESTORED_AGREEMENT, _RESTORED_GAIN = 0.7, 0.4  # For a mask that is turned back.
+LEAST_DARKNESS = 0.15  # Of a shadow, in log lightness.
 _LEAST_THICKNESS = 0.5  # Regions cannot resolve thinner marks, so they cannot judge them.
 _SKIPPED_SURE_SHARE = 0.05  # An empty mask on a photo with this much sure shadow was skipped,
 _MOST_SKIPPED = 0.2  # unless more of the set than this is empty: then it holds photos without shadow.
@@ -61,18 +62,15 @@ def find_faults(
     signs: Signs, suspects: Bool[np.ndarray, " photos"], turned: Float[np.ndarray, "photos turns"], empty_share: float
 ) -> Int[np.ndarray, " photos"]:
     """`turned` is each suspect's agreement once each of the `TURNS` is undone."""
-    marked, sure, agreement, coherence, thickness = map(
-        np.asarray, (signs.marked, signs.sure, signs.agreement, signs.coherence, signs.thickness)
-    )
-    is_turned = turned.max(axis=1) >= np.maximum(_RESTORED_AGREEMENT, agreement + _RESTORED_GAIN)
+    each = Signs(*map(np.asarray, signs))._asdict()
+    marked, agreement, coherence = each["marked"], each["agreement"], each["coherence"]
+    is_unlike_shadow = (coherence < _USUAL_COHERENCE) | (each["darkness"] < LEAST_DARKNESS)
+    is_turned = is_unlike_shadow & (turned.max(axis=1) >= np.maximum(_RESTORED_AGREEMENT, agreement + _RESTORED_GAIN))
     is_unrelated = (agreement < _UNRELATED_AGREEMENT) & (coherence < _UNRELATED_COHERENCE)
     conditions = {
-        Fault.EMPTY: (marked == 0) & (sure >= _SKIPPED_SURE_SHARE) & (empty_share <= _MOST_SKIPPED),
+        Fault.EMPTY: (marked == 0) & (each["sure"] >= _SKIPPED_SURE_SHARE) & (empty_share <= _MOST_SKIPPED),
+        **{fault: is_turned & (turned.argmax(axis=1) == column) for column, fault in enumerate(TURNS)},
         Fault.INVERTED: (agreement <= _OPPOSITE_AGREEMENT) | ((agreement < -0.1) & (marked > 0.9)),
-        **{
-            fault: is_turned & (coherence < _USUAL_COHERENCE) & (turned.argmax(axis=1) == i)
-            for i, fault in enumerate(TURNS)
-        },
-        Fault.ANOTHER_PHOTOS: is_unrelated & (thickness >= _LEAST_THICKNESS) & (marked > 0.01),
+        Fault.ANOTHER_PHOTOS: is_unrelated & (each["thickness"] >= _LEAST_THICKNESS) & (marked > 0.01),
     }
     return np.select([suspects & condition for condition in conditions.values()], list(conditions), Fault.NONE)
