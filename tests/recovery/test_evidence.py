@@ -13,7 +13,7 @@ from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import budgets, consult, decision
 from jshadow.recovery.semantic.budgets import lowest_affordable
 from jshadow.recovery.semantic.scenes import find_scenes
-from jshadow.recovery.semantic.verdicts import Verdict, with_disputes
+from jshadow.recovery.semantic.verdicts import Verdict, is_mostly_right, with_disputes
 from jshadow.recovery.store import MemoryStore
 from jshadow.regions.bilateral import nearby_means
 
@@ -88,12 +88,14 @@ def without_smoothing(monkeypatch):
     monkeypatch.setattr(budgets, "_EDGE_RADIUS", 0)
 
 
-def revise(mask, offsets, ignored=None, lowest=(1, 1), spares_thin=False):
+def revise(mask, offsets, ignored=None, lowest=(1, 1), spares_thin=False, caution=0):
     ignored = np.zeros_like(mask) if ignored is None else ignored
     annotated, offsets = Annotated(np.zeros((*mask.shape, 3), np.uint8), mask, ignored, False), np.float32(offsets)
     proposal = budgets.at_full_size(offsets, annotated.photo, annotated, spares_thin, is_filled=False)
     assert proposal.counts.sum(axis=1).tolist() == [(~mask & ~ignored).sum(), mask.sum()]
-    return budgets.spend(proposal, mask, ignored, *lowest)
+    least = budgets.least_confidence(proposal.counts, caution)
+    np.testing.assert_array_equal(budgets.only_from(proposal.counts, least).sum(axis=1), proposal.counts.sum(axis=1))
+    return budgets.spend(proposal, mask, ignored, least, lowest)
 
 
 def test_flips_follow_the_odds_the_budgets_and_the_ignored_pixels():
@@ -105,7 +107,9 @@ def test_flips_follow_the_odds_the_budgets_and_the_ignored_pixels():
     free = revise(mask, odds, ignored)
     np.testing.assert_array_equal(free.after, (own > budgets.THRESHOLD) & ~ignored)
     np.testing.assert_allclose(free.probability / 255, ~ignored / (1 + np.exp(-own)), atol=0.01)
-    held = revise(mask, odds, ignored, (1, budgets.MIDDLE + 1))
+    cautious = revise(mask, odds, ignored, caution=1)
+    np.testing.assert_array_equal(cautious.after, (own > budgets.THRESHOLD + np.where(mask, -1, 1)) & ~ignored)
+    held = revise(mask, odds, ignored, (1, budgets.NEVER))
     np.testing.assert_array_equal(held.after, mask | free.after)
     np.testing.assert_array_equal(held.held_back, mask & ~free.after)
     assert (held.probability[held.held_back] == 255).all()
@@ -124,7 +128,8 @@ def test_thin_marks_and_trifles_are_left_alone():
 def test_a_careful_set_disputes_what_a_noisy_one_would_change():
     verdicts = [Verdict(0, 0, agreement, False, True, True) for agreement in (0.3, 0.6, 0.9, 0.9, 0.9, 0.9, 0.9)]
     for changing, expected in ((7, [True, False, False]), (3, [True, True, False])):
-        found = with_disputes(verdicts, [number < changing for number in range(7)])[:3]
+        would_change = [number < changing for number in range(7)]
+        found = with_disputes(verdicts, would_change, is_mostly_right(verdicts, would_change))[:3]
         assert [each.is_disputed for each in found] == [not each.may_change for each in found] == expected
 
 

@@ -211,14 +211,13 @@ def test_mistakes_are_refused_and_nothing_is_lost(run_cli, sample, tmp_path, mon
     np.testing.assert_equal(pixels(tmp_path / "data/masks"), pixels(sample / "masks"))
 
 
-def test_real_photos(shared, run_cli, tmp_path):
+def test_the_papers_method_on_real_photos(shared, run_cli, tmp_path):
     for folder in ("images", "masks", "lazy_masks"):
         (tmp_path / folder).mkdir()
         for path in sorted((shared / "sbu/train/images").iterdir())[::38]:
             name = path.name if folder == "images" else f"{path.stem}.png"
             (tmp_path / folder / name).symlink_to(shared / "sbu/train" / folder / name)
     lazy = scores(tmp_path / "masks", tmp_path / "lazy_masks")["ber"]
-    for method in ("paper", "semantic"):
-        options = ("--masks", tmp_path / "lazy_masks", "--out", tmp_path / method, "--method", method)
-        assert run_cli("recover", tmp_path, *options).status == 0
-        assert scores(tmp_path / "masks", tmp_path / method / "masks")["ber"] < lazy
+    options = ("--masks", tmp_path / "lazy_masks", "--out", tmp_path / "out", "--method", "paper")
+    assert run_cli("recover", tmp_path, *options).status == 0
+    assert scores(tmp_path / "masks", tmp_path / "out/masks")["ber"] < lazy

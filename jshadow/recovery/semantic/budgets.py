@@ -16,11 +16,12 @@ from jshadow.regions.canvas import restore
 
 # Log-odds are kept as bytes. Shadow is from `MIDDLE` up, and the two ends stand for certainty.
 LEVELS, MIDDLE = 256, 128
+NEVER = MIDDLE + 1  # A flip's confidence is its distance from the threshold, from 1 to `MIDDLE`.
 _LEVELS_A_LOGIT = 28
 # The log-odds at `MIDDLE`. A missed shadow pixel costs the BER about four times what a false one does, and the
 # accuracy the same. This lies between the two.
 THRESHOLD = -0.9
-WORTHWHILE = 0.0015  # The least expected gain, in false pixels for each pixel of the photo, for which a mask changes.
+_WORTHWHILE = 0.0015  # The least expected gain, in false pixels for each pixel of the photo, for which a mask changes.
 _EDGE_RADIUS, _EDGE_SMOOTHING = 1, 1e-4
 _RESOLVED = 3  # The side, in pixels of the canvas, of the thinnest mark that regions can judge.
 
@@ -30,6 +31,7 @@ _PROBABILITY_LEVELS = np.round(255 * _CHANCES).astype(np.uint8)
 _GAINS = np.abs(_CHANCES * np.exp(-THRESHOLD) - (1 - _CHANCES))  # Of a flip at each level.
 
 Odds = Float[np.ndarray, "2 rows columns"]  # If a pixel is unmarked, and if it is marked.
+Counts = Int[np.ndarray, "2 confidences"]
 Levels = UInt8[np.ndarray, "height width"]
 
 
@@ -38,7 +40,7 @@ class Proposal(NamedTuple):
 
     levels: UInt8[np.ndarray, " _bytes"]  # The log-odds of each pixel, compressed.
     # How many unmarked, and how many marked, pixels are to be flipped with each confidence. At 0 are all the others.
-    counts: Int[np.ndarray, "2 confidences"]
+    counts: Counts
 
 
 def at_full_size(odds: Odds, placed: Photo, annotated: Annotated, spares_thin: bool, is_filled: bool) -> Proposal:
@@ -55,21 +57,33 @@ def at_full_size(odds: Odds, placed: Photo, annotated: Annotated, spares_thin: b
     if not is_filled:
         canvas_pixel = (mask.size / guide.size) ** 0.5
         _spare_thin(levels, mask, round(canvas_pixel * (_RESOLVED if spares_thin else 1)))
-    return as_proposal(levels, mask, ignored, is_forced=is_filled)
+    return as_proposal(levels, mask, ignored)
 
 
-def as_proposal(levels: Levels, mask: Mask, ignored: Mask, is_forced: bool) -> Proposal:
-    """A mask whose flips gain too little in all gets none, unless they are forced."""
+def as_proposal(levels: Levels, mask: Mask, ignored: Mask) -> Proposal:
     levels *= ~ignored
     is_flipped = ((levels >= MIDDLE) != mask).view(np.uint8)
     flipped = cv2.calcHist([levels], [0], is_flipped, [LEVELS], [0, LEVELS]).ravel().astype(np.int64)
-    if not is_forced and flipped @ _GAINS < WORTHWHILE * mask.size:
-        flipped[:] = 0
     added, removed = flipped[MIDDLE:], flipped[MIDDLE - 1 :: -1]
     marked = np.count_nonzero(mask)
     unmarked = mask.size - marked - np.count_nonzero(ignored)
     counts = np.array([[unmarked - added.sum(), *added], [marked - removed.sum(), *removed]])
     return Proposal(np.frombuffer(imagecodecs.zstd_encode(levels.tobytes(), level=1), np.uint8), counts)
+
+
+def least_confidence(counts: Counts, caution: float) -> int:
+    """That of the flips worth making, if each loses `caution` log-odds. `NEVER` if together they gain too little."""
+    least = 1 + round(caution * _LEVELS_A_LOGIT)
+    gains = np.stack([_GAINS[MIDDLE:], _GAINS[MIDDLE - 1 :: -1]])
+    gain = np.sum(counts[:, least:] * gains[:, : NEVER - least])
+    return least if gain >= _WORTHWHILE * max(counts.sum(), 1) else NEVER
+
+
+def only_from(counts: Counts, least: int) -> Counts:
+    """The counts once flips below that confidence are given up."""
+    kept = np.where(np.arange(NEVER) >= least, counts, 0)
+    kept[:, 0] = counts[:, :least].sum(axis=1)
+    return kept
 
 
 def certain(mask: Mask) -> Levels:
@@ -82,20 +96,20 @@ def lowest_affordable(counts: Int[np.ndarray, " confidences"], share_kept: float
     return max(1, int(np.argmax(at_or_above <= (1 - share_kept) * counts.sum())))
 
 
-def spend(proposal: Proposal, mask: Mask, ignored: Mask, lowest_added: int, lowest_removed: int) -> Revision:
-    """Make the flips that have at least these confidences."""
+def spend(proposal: Proposal, mask: Mask, ignored: Mask, least: int, affordable: tuple[int, int]) -> Revision:
+    """Make the flips that have the `least` confidence, and that which is `affordable` for adding and for removing."""
     levels = np.frombuffer(imagecodecs.zstd_decode(proposal.levels.tobytes()), np.uint8).reshape(mask.shape)
     probability = cv2.LUT(levels, _PROBABILITY_LEVELS)
-    if not proposal.counts[:, 1:].any():
-        return Revision(mask, mask, np.zeros_like(mask), ignored, probability)
-    wanted = levels >= MIDDLE
-    after = wanted
-    if (lowest_added, lowest_removed) != (1, 1):
-        after = np.where(mask, levels > MIDDLE - lowest_removed, levels >= MIDDLE - 1 + lowest_added)
-        probability = np.where(
-            after == wanted, probability, certain(after)
-        )  # What a budget holds, it holds in training.
-    return Revision(mask, after, after != wanted, ignored, probability)
+
+    def flipped(to_add: int, to_remove: int) -> Mask:
+        return (mask & (levels > MIDDLE - to_remove)) | (levels >= MIDDLE - 1 + to_add)
+
+    wanted = flipped(least, least)
+    if max(affordable) <= least:
+        return Revision(mask, wanted, np.zeros_like(mask), ignored, probability)
+    after = flipped(*(max(least, each) for each in affordable))
+    held_back = after != wanted  # What a budget holds, it holds in training too.
+    return Revision(mask, after, held_back, ignored, np.where(held_back, certain(after), probability))
 
 
 def _spare_thin(levels: Levels, mask: Mask, side: int) -> None:

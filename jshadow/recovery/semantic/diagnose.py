@@ -15,6 +15,7 @@ _OPPOSITE_AGREEMENT = -0.5
 _RESTORED_AGREEMENT, _RESTORED_GAIN = 0.7, 0.4  # For a mask that is turned back.
 LEAST_DARKNESS = 0.15  # Of a shadow, in log lightness.
 _LEAST_THICKNESS = 0.5  # Regions cannot resolve thinner marks, so they cannot judge them.
+_SOLID, _UNRELATED_AGREEMENT_WITH_THIN_MARKS = 0.85, 0.25  # Thin marks lower the agreement of a right mask too.
 _SKIPPED_SURE_SHARE = 0.05  # An empty mask on a photo with this much sure shadow was skipped,
 _MOST_SKIPPED = 0.2  # unless more of the set than this is empty: then it holds photos without shadow.
 
@@ -66,7 +67,8 @@ def find_faults(
     marked, agreement, coherence = each["marked"], each["agreement"], each["coherence"]
     is_unlike_shadow = (coherence < _USUAL_COHERENCE) | (each["darkness"] < LEAST_DARKNESS)
     is_turned = is_unlike_shadow & (turned.max(axis=1) >= np.maximum(_RESTORED_AGREEMENT, agreement + _RESTORED_GAIN))
-    is_unrelated = (agreement < _UNRELATED_AGREEMENT) & (coherence < _UNRELATED_COHERENCE)
+    bar = np.where(each["thickness"] >= _SOLID, _UNRELATED_AGREEMENT, _UNRELATED_AGREEMENT_WITH_THIN_MARKS)
+    is_unrelated = (agreement < bar) & (coherence < _UNRELATED_COHERENCE)
     conditions = {
         Fault.EMPTY: (marked == 0) & (each["sure"] >= _SKIPPED_SURE_SHARE) & (empty_share <= _MOST_SKIPPED),
         **{fault: is_turned & (turned.argmax(axis=1) == column) for column, fault in enumerate(TURNS)},

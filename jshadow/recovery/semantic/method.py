@@ -19,7 +19,7 @@ from jshadow.recovery.semantic.decision import Rule
 from jshadow.recovery.semantic.described import describe_photos
 from jshadow.recovery.semantic.diagnose import Fault
 from jshadow.recovery.semantic.propose import propose
-from jshadow.recovery.semantic.verdicts import Verdict, judge, tell, with_disputes
+from jshadow.recovery.semantic.verdicts import Verdict, caution, is_mostly_right, judge, tell, with_disputes
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import digest
 
@@ -45,7 +45,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
         annotated, (fault, rule, *_) = driver.photos.read(index), verdicts[index]
         if diagnose.can_be_undone(fault):
             levels = budgets.certain(diagnose.undo(fault, annotated.mask))
-            return budgets.as_proposal(levels, annotated.mask, annotated.ignored, is_forced=True)
+            return budgets.as_proposal(levels, annotated.mask, annotated.ignored)
         if fault == Fault.UNLABELLED:
             annotated = annotated._replace(ignored=annotated.mask)
         placed = np.asarray(described.placed(index).photo)
@@ -54,7 +54,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
         )
 
     weights = devices.replicate(decision.load_weights())
-    rules_key = digest(file_digest(decision.WEIGHTS), budgets.THRESHOLD, budgets.WORTHWHILE)
+    rules_key = digest(file_digest(decision.WEIGHTS), budgets.THRESHOLD)
     proposals = driver.keep(
         "Weighing evidence",
         Proposal,
@@ -65,15 +65,25 @@ def plan(driver: Driver, settings: Settings) -> Plan:
     )
 
     counts = {index: np.array(proposals(index).counts) for index in driver.own}
-    verdicts = with_disputes(verdicts, hosts.gather_records([bool(each[:, 1:].any()) for each in counts.values()]))
+
+    def least_confidences(doubt: float) -> tuple[dict[int, int], list[bool]]:
+        """For this host's photos; and whether each of all the photos would change."""
+        own = {i: 1 if verdicts[i].fault else budgets.least_confidence(counts[i], doubt) for i in driver.own}
+        return own, hosts.gather_records([each < budgets.NEVER for each in own.values()])
+
+    mostly_right = is_mostly_right(verdicts, least_confidences(0)[1])
+    least, would_change = least_confidences(caution(verdicts, mostly_right))
+    verdicts = with_disputes(verdicts, would_change, mostly_right)
 
     def is_budgeted(index: int) -> bool:
         fault = verdicts[index].fault
         return fault == Fault.NONE or (settings.budgets_bind_all and fault != Fault.UNLABELLED)
 
     # Budgets are shares of the whole set's pixels: one hurried photo may need far more than its own share.
-    own_counts = (counts[i] for i in driver.own if verdicts[i].may_change and is_budgeted(i))
-    unmarked, marked = hosts.total(sum(own_counts, np.zeros((2, budgets.MIDDLE + 1), np.int64)))
+    own_counts = (
+        budgets.only_from(counts[i], least[i]) for i in driver.own if verdicts[i].may_change and is_budgeted(i)
+    )
+    unmarked, marked = hosts.total(sum(own_counts, np.zeros((2, budgets.NEVER), np.int64)))
     lowest = budgets.lowest_affordable(unmarked, settings.beta), budgets.lowest_affordable(marked, settings.alpha)
 
     def revise(index: int) -> Revision:
@@ -82,7 +92,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
             return unchanged(mask, ignored)
         if verdicts[index].fault == Fault.UNLABELLED:
             ignored = np.zeros_like(mask)
-        return budgets.spend(proposals(index), mask, ignored, *(lowest if is_budgeted(index) else (1, 1)))
+        return budgets.spend(proposals(index), mask, ignored, least[index], lowest if is_budgeted(index) else (1, 1))
 
     scenes = members_of(consulted.scenes)
     causes = [verdict.cause for verdict in verdicts]

@@ -19,6 +19,7 @@ _RELIABLE_ENOUGH_TO_FILL = 0.4
 # more often the evidence.
 _MOSTLY_RIGHT = 0.5  # The share of masks that need no change.
 _LEAST_AGREEMENT, _LEAST_AGREEMENT_IF_MOSTLY_RIGHT = 0.4, 0.7
+_CAUTION_IF_MOSTLY_RIGHT, _CAUTION_FOR_ONE_PHOTO = 0.75, 0.7  # Log-odds.
 
 
 class Verdict(NamedTuple):
@@ -53,13 +54,21 @@ def judge(evidence: Evidence, has_prior: bool, is_trusted: bool) -> Verdict:
     return Verdict(fault, rule, agreement, has_prior, is_understood, is_mendable and not is_trusted)
 
 
-def with_disputes(verdicts: Sequence[Verdict], would_change: Sequence[bool]) -> list[Verdict]:
-    """A disputed mask is left as it is, and listed for a person to look at."""
+def is_mostly_right(verdicts: Sequence[Verdict], would_change: Sequence[bool]) -> bool:
     sound = [change for verdict, change in zip(verdicts, would_change, strict=True) if verdict.fault == Fault.NONE]
-    is_mostly_right = sum(sound) < (1 - _MOSTLY_RIGHT) * len(sound)
+    return sum(sound) < (1 - _MOSTLY_RIGHT) * len(sound)
+
+
+def caution(verdicts: Sequence[Verdict], mostly_right: bool) -> float:
+    """The log-odds that a flip must have to spare. Few photos say little about how careful their annotator is."""
+    return _CAUTION_IF_MOSTLY_RIGHT * mostly_right + _CAUTION_FOR_ONE_PHOTO / len(verdicts) ** 0.5
+
+
+def with_disputes(verdicts: Sequence[Verdict], would_change: Sequence[bool], mostly_right: bool) -> list[Verdict]:
+    """A disputed mask is left as it is, and listed for a person to look at."""
 
     def is_disputed(verdict: Verdict) -> bool:
-        if is_mostly_right:
+        if mostly_right:
             return verdict.agreement < _LEAST_AGREEMENT_IF_MOSTLY_RIGHT
         return verdict.agreement < _LEAST_AGREEMENT and verdict.rule == Rule.MEND  # A prior is there to disagree.
 
