@@ -95,6 +95,7 @@ def detect(
     from jshadow.data.images import Photo, write_jpeg
     from jshadow.data.output_folder import OutputFile, OutputFolder
     from jshadow.data.outputs import refuse_overwriting, write_json
+    from jshadow.data.video import is_video
     from jshadow.objects import Footage, detect_objects, load_detector
     from jshadow.objects.footage import Frame, output_paths
     from jshadow.objects.pictures import draw_detections
@@ -107,7 +108,10 @@ def detect(
     result = OutputFile(out, "objects detect", inputs, overwrite)
     if drawings:
         refuse_overwriting([drawings.folder], footage.files)
-        names = footage.names()[footage.selected]
+        if is_video(source):  # Counting its frames would mean decoding it twice.
+            names = [path.stem for path in drawings.folder.glob("[0-9]" * 6 + ".jpg")]
+        else:
+            names = footage.names()[footage.selected]
         paths = output_paths(drawings.folder, names, ".jpg")
         drawings.check(dict(zip(paths, map(footage.source_of, names), strict=True)), inputs)
     ids = read_coco_ids(coco_ids, footage.names()[footage.selected]) if coco_ids else {}

@@ -35,6 +35,9 @@ def test_detect_writes_coco_results_and_draws(run, project, tmp_path):
     left, top, _, height = map(round, best["bbox"])
     red, green, blue = read_photo(tmp_path / "drawn" / "f10.jpg")[top + height // 2, left].tolist()
     assert min(green, blue) > red + 100
+    (tmp_path / "drawn/f11.jpg").write_text("a photo of mine")
+    outcome = run(words.replace("9-10", "11-11"), tmp_path / "found.json", "--draw", tmp_path / "drawn")
+    assert outcome.status == 2 and (tmp_path / "drawn/f11.jpg").read_text() == "a photo of mine"
 
 
 def test_a_video_stands_in_for_a_folder(run, project, tmp_path):

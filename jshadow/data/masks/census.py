@@ -47,6 +47,9 @@ class Census(NamedTuple):
 
 
 def take_census(layer: Layer) -> Census:
+    if _is_smooth_map(layer):  # Sorting its values would take longer than all else that is done with it.
+        ends = [Paint(spell((float(end),) * 3), None, False) for end in (layer.pixels.min(), layer.pixels.max())]
+        return Census([], [], ends, True, 0, layer.pixels.dtype.name, layer.is_probability)
     opacity = _opacity(layer)
     visible = None if layer.alpha is None else layer.alpha > opacity // 2
     codes = layer.codes()
@@ -83,6 +86,15 @@ def take_census(layer: Layer) -> Census:
     return Census(paints, edges, extremes, is_soft, opacity, layer.pixels.dtype.name, layer.is_probability)
 
 
+def _is_smooth_map(layer: Layer) -> bool:
+    """Whether most neighbours differ, as a network's scores do. Then no paint fills an area."""
+    if layer.pixels.ndim == 3 or layer.alpha is not None or layer.palette is not None:
+        return False
+    rows = layer.pixels[:: 1 + len(layer.pixels) // 8]
+    is_restless = 2 * np.count_nonzero(rows[:, 1:] != rows[:, :-1]) > rows.size
+    return is_restless and len(np.unique(rows)) > _FEW_VALUES
+
+
 def _count(codes: Shaped[np.ndarray, "height width"], where: Where) -> tuple[np.ndarray, Int[np.ndarray, " values"]]:
     """`np.unique(codes[where], return_counts=True)`, which would take several times as long as decoding the file."""
     if codes.dtype != np.uint8:
@@ -90,11 +102,7 @@ def _count(codes: Shaped[np.ndarray, "height width"], where: Where) -> tuple[np.
         values, places = np.unique(run_values, return_inverse=True)
         return values, np.bincount(places, lengths, len(values)).astype(int)
     kept = codes if where is None else codes * where.view(np.uint8)
-    middle = kept[len(kept) // 2]
-    if np.count_nonzero(middle[1:] != middle[:-1]) < len(middle) // 8:  # A histogram stalls on long runs.
-        counts = np.bincount(*runs(kept), minlength=256).astype(int)
-    else:
-        counts = cv2.calcHist([kept], [0], None, [256], [0, 256]).ravel().astype(int)
+    counts = np.bincount(*runs(kept), minlength=256).astype(int)
     counts[0] = (codes.size if where is None else np.count_nonzero(where)) - counts[1:].sum()
     return np.flatnonzero(counts > 0).astype(np.uint8), counts[counts > 0]
 
