@@ -23,9 +23,11 @@ from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import has_bfloat16, keep_freed_memory
 from jshadow.data.images import read_photo, resize, write_jpeg
 from jshadow.data.listing import find_files
+from jshadow.data.output_folder import OutputFolder
 from jshadow.data.sample import write_video
 from jshadow.detection import Detector, predictors
-from jshadow.detection.files import Outputs, detect_files, plan
+from jshadow.detection.files import detect_files
+from jshadow.detection.jobs import plan
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import load_weights
 
@@ -61,7 +63,7 @@ def folder(scratch: Path, arguments: argparse.Namespace) -> None:
     else:
         dtypes = ("float32", "bfloat16") if has_bfloat16() else ("float32",)
         detectors |= {f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in dtypes}
-    jobs, _ = plan(PHOTOS, outputs := Outputs(scratch))
+    jobs, _ = plan(PHOTOS, outputs := OutputFolder(scratch, "detect"))
     runs = {name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()}
     seconds = interleaved(runs, 3)
     for name, time in seconds.items():

@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 import subprocess
@@ -56,3 +57,10 @@ def test_workers_follow_the_affinity():
         subprocess.check_output([sys.executable, "-c", f"{pin}; import jshadow.parallel as p; print(p.WORKERS)"])
         == b"1\n"
     )
+
+
+def test_the_benchmarks_import_names_that_exist():
+    for path in sorted(ROOT.glob("benchmarks/*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("jshadow"):
+                exec(ast.unparse(node), {})

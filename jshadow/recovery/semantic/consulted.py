@@ -18,7 +18,7 @@ from jshadow.recovery.semantic.described import Described, label_batch
 from jshadow.recovery.semantic.diagnose import Fault
 from jshadow.recovery.semantic.propose import Case
 from jshadow.recovery.semantic.scenes import find_scenes
-from jshadow.recovery.semantic.signs import Signs, correlation, typical
+from jshadow.recovery.semantic.signs import Signs, agreement_of, typical
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import digest
 
@@ -142,7 +142,7 @@ def _find_faults(driver: Driver, described: Described, found: _Round, is_labelle
             return described.regions(index).choice, diagnose.undo(fault, np.asarray(placed.marks), placed.is_tall)
 
         def agreement(index: int, labels: describe.Labels) -> float:
-            return float(correlation(labels.shares, found.scores[index], labels.weights))
+            return agreement_of(labels, found.scores[index])
 
         turned[own, column] = driver.quietly().run("", own, load, stage, agreement)
     empty_share = np.mean(~is_marked[is_labelled])

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -60,6 +61,11 @@ def typical(signs: Signs, chosen: np.ndarray) -> Signs:
     return Signs(*(np.float32(np.median(np.asarray(sign)[chosen]) if chosen.any() else 0) for sign in signs))
 
 
+def agreement_of(labels: Labels, scores: ArrayLike) -> float:
+    return float(correlation(labels.shares, scores, labels.weights))
+
+
+@jax.jit
 def correlation(first: ArrayLike, second: ArrayLike, weights: ArrayLike) -> Array:
     """Near 0 if either is constant."""
     first, second = (values - _mean(values, weights) for values in (first, second))
