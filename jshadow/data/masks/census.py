@@ -92,7 +92,7 @@ def _is_smooth_map(layer: Layer) -> bool:
         return False
     rows = layer.pixels[:: 1 + len(layer.pixels) // 8]
     is_restless = 2 * np.count_nonzero(rows[:, 1:] != rows[:, :-1]) > rows.size
-    return is_restless and len(np.unique(rows)) > _FEW_VALUES
+    return bool(is_restless) and len(np.unique(rows)) > _FEW_VALUES
 
 
 def _count(codes: Shaped[np.ndarray, "height width"], where: Where) -> tuple[np.ndarray, Int[np.ndarray, " values"]]:
