@@ -30,7 +30,7 @@ SMALL_CLUSTERS = "import jshadow.recovery.paper.cluster as c; c.MOST_REGIONS = 8
 STALL = """
 import time, jax, numpy as np, jshadow.data.datasets as datasets
 from jax.experimental.multihost_utils import process_allgather
-def stall(*_):
+def stall(*_, **__):
     process_allgather(np.ones(1))
     print("stalled", flush=True)
     time.sleep(600) if jax.process_index() else process_allgather(np.ones(1))
