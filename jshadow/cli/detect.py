@@ -31,9 +31,10 @@ def detect(
     """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video."""
     keep_freed_memory()
     prepare_device()
+    from jshadow.data.drawings.coco import COCO
     from jshadow.data.output_folder import OutputFolder
     from jshadow.detection import Detector
-    from jshadow.detection.files import COCO, detect_files, write_coco
+    from jshadow.detection.files import detect_files, write_coco
     from jshadow.detection.jobs import plan
 
     outputs = OutputFolder(out, "detect", overwrite)

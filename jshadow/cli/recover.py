@@ -65,7 +65,7 @@ def recover(
     from jshadow.data.masks import MaskValues
     from jshadow.data.names import read_names
 
-    if method == Method.SEMANTIC:  # The paper's solver needs few and large blocks, which are better given back.
+    if method == Method.SEMANTIC:  # It saves a fifth of the time that weighing the evidence takes.
         keep_freed_memory()
     with together(coordinator, hosts, host):
         try:

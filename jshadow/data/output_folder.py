@@ -110,10 +110,8 @@ class OutputFolder:
                 entry = Entry(self.command, [file_digest(partial)], *self._identify(source))
                 # Only now, since a person may have saved the file while the command ran.
                 old_digests = self._make_room(path, source, entry.digests[0])
-                if old_digests:  # Whichever side of the renaming a kill falls on, the file must count as our own.
-                    self._record.put(path, entry._replace(digests=entry.digests + old_digests))
-                else:
-                    self._record.put(path, entry)
+                # Whichever side of the renaming a kill falls on, the file must count as our own.
+                self._record.put(path, entry._replace(digests=entry.digests + old_digests))
         except _EditKept:
             self.kept.add(path)
             return

@@ -43,10 +43,8 @@ def pair_folders(firsts_in: Folder, seconds_in: Folder, second_kind: str, lead: 
     first, second = firsts_in.path, seconds_in.path
     if first.resolve() == second.resolve() and firsts_in.files is None and seconds_in.files is None:
         files = _named(seconds_in)
-        names = {_exact(name) for name, _ in files}
-        seconds = [
-            (name, path) for name, path in files if bare_name(name) in names - {_exact(name)} or path.suffix == ".npy"
-        ]
+        masks = masks_among(name for name, _ in files)
+        seconds = [(name, path) for name, path in files if name in masks or path.suffix == ".npy"]
         seconds = seconds or files  # Masks scored against themselves.
         firsts = sorted(set(files) - set(seconds)) or files
     else:
@@ -58,7 +56,7 @@ def pair_folders(firsts_in: Folder, seconds_in: Folder, second_kind: str, lead: 
     pairs: list[Pair] = []
     problems: list[str] = []
     # From the strictest reading of a name to the loosest; a file is matched by the first that fits.
-    for key in (_exact, bare_name, _stem):
+    for key in (_exact, _bare, _stem):
         candidates = _group(seconds, key)
         stems = [Counter(_stem(name) for name, _ in files) for files in everything if key is _stem and firsts]
         unmatched = []
@@ -86,6 +84,13 @@ def pair_folders(firsts_in: Folder, seconds_in: Folder, second_kind: str, lead: 
     elif seconds:
         note(f"Passed over {len(seconds)} {second_kind}(s) with no partner in {first}, such as {seconds[0][1]}.")
     return Pairing(sorted(pairs), problems, firsts)
+
+
+def masks_among(names: Iterable[str]) -> set[str]:
+    """The names that are another of them with a mask's ending, as `a_mask` is of `a`."""
+    exact = {name: _exact(name) for name in names}
+    present = set(exact.values())
+    return {name for name in exact if (bare := _bare(name)) != exact[name] and bare in present}
 
 
 def folders_agree(name: str, other: str) -> bool:
@@ -119,11 +124,11 @@ def _exact(name: str) -> str:
     return unicodedata.normalize("NFC", name)  # macOS stores accents decomposed.
 
 
-def bare_name(name: str) -> str:
+def _bare(name: str) -> str:
     """Without the `_mask` of `a_mask.png` or the `.jpg` of `a.jpg.png`."""
     path = PurePosixPath(_MASK_SUFFIX.sub("", _exact(name)))
     return str(path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path)
 
 
 def _stem(name: str) -> str:
-    return PurePosixPath(bare_name(name)).name
+    return PurePosixPath(_bare(name)).name

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from jshadow.data.drawings.coco import EMPTY, with_masks
+from jshadow.data.drawings.coco import COCO, EMPTY, with_masks
 from jshadow.data.images import Photo, read_photo, write_jpeg, write_probability
 from jshadow.data.masks import Mask, read_mask, write_mask
 from jshadow.data.output_folder import OutputFolder
@@ -21,7 +21,6 @@ from jshadow.errors import UserError, is_out_of_memory
 from jshadow.parallel import Tracker, thread_map, untracked
 
 UNFINISHED = "UNFINISHED"  # Among a video's masks, until the last is written.
-COCO = "annotations.json"
 TINT = np.array([255, 0, 160])
 
 

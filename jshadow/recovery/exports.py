@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 from jshadow.data.decoding import decode
-from jshadow.data.drawings.coco import EMPTY, revised_coco, with_masks
+from jshadow.data.drawings.coco import COCO, EMPTY, revised_coco, with_masks
 from jshadow.data.drawings.formats import read_json
 from jshadow.data.examples import Example
 from jshadow.data.images import resize, turn_back
@@ -24,7 +24,7 @@ from jshadow.errors import UserError
 from jshadow.parallel import thread_map
 from jshadow.recovery.folder import ignore_value_of, mask_path, photos_folder
 
-COCO, LABELS = "annotations.json", "labels"
+LABELS = "labels"
 _EXACT_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".npy")
 
 
@@ -63,6 +63,8 @@ def export_paths(examples: Sequence[Example], out: Path, exports: Exports) -> li
 
 
 def export(examples: Sequence[Example], outputs: OutputFolder, exports: Exports) -> None:
+    if exports == NO_EXPORTS:
+        return
     out, ignore_value = outputs.folder, ignore_value_of(examples)
     done = [example for example in examples if mask_path(out, example.name).exists()]
 

@@ -13,6 +13,7 @@ from jshadow.parallel import thread_map
 
 Json = dict[str, Any]
 
+COCO = "annotations.json"  # In a command's output folder.
 EMPTY: Json = {"info": {}, "categories": [{"id": 1, "name": "shadow"}], "images": [], "annotations": []}
 
 

@@ -8,7 +8,7 @@ from jshadow.data.drawings import formats
 from jshadow.data.drawings.shapes import Drawing
 from jshadow.data.listing import find_files
 from jshadow.data.masks.deciding import MaskValues
-from jshadow.data.pairing import bare_name
+from jshadow.data.pairing import masks_among
 from jshadow.errors import UserError, note
 
 _READ = "jshadow reads images, .npy, COCO JSON, LabelMe JSON, YOLO polygons and Label Studio's brush export"
@@ -70,7 +70,7 @@ def _read_folder(folder: Path, photos: Path | None) -> list[Drawing] | None:
     files = find_files(folder, {".json", ".txt", ".xml"}, without=lambda path: path.suffix.lower() in MASK_SUFFIXES)
     names = {path: path.relative_to(folder).with_suffix("").as_posix() for path in files}
     stems = {path.stem for path in [*([first] if first else []), *images]}
-    if any(bare_name(stem) in stems - {stem} for stem in stems):  # Masks such as a_mask.png lie there too.
+    if masks_among(stems):  # Masks such as a_mask.png lie there too.
         return None
     jsons, texts, others = (
         [path for path in files if path.suffix.lower() == each] for each in (".json", ".txt", ".xml")
