@@ -1,7 +1,9 @@
-"""How fast detection is: python -m benchmarks.detection folder|start|large|network [--stacked RUN]
+"""How fast detection is: python -m benchmarks.detection PART [--stacked RUN]
 
 folder   photos a second, warm, from decoding to PNG: against the stacked-CNN and eager PyTorch
 start    one photo from the command line and from Python, with a cold and a warm compilation cache
+shapes   24 photos of 24 shapes, and of one shape, with an empty compilation cache
+raster   GeoTIFFs of two sizes
 large    a 50-megapixel photo, and a video
 network  the network alone, batched, on JAX's default device
 """
@@ -44,15 +46,14 @@ def in_pytorch(detector: Detector, dtype: str) -> Detector:
     weights = load_weights(dinov2.REPOSITORY, dinov2.weight_shapes())
     network = semantic.Semantic(semantic.load_backbone(None, "float32"), np.random.default_rng(0))
     twin = TorchSemantic(detector.model.load("semantic", network), weights).to(getattr(torch, dtype))
-    ours = detector._predict
 
-    def predict(photo: np.ndarray) -> np.ndarray:
+    def run_network(view: np.ndarray) -> np.ndarray:
         with torch.inference_mode(), torch.autocast("cpu", enabled=dtype == "bfloat16"):
-            classifiers = twin(channels_first(predictors.at_working_size(photo, ours.size)[None]))
-        return ours.classify(classifiers[0].permute(1, 2, 0).contiguous().numpy(), photo)
+            return twin(channels_first(view[None]))[0].permute(1, 2, 0).contiguous().float().numpy()
 
     swapped = copy.copy(detector)
-    swapped._predict = predict
+    swapped._predict = copy.copy(detector._predict)
+    swapped._predict.run_network = run_network
     return swapped
 
 
@@ -89,9 +90,37 @@ def start(scratch: Path, arguments: argparse.Namespace) -> None:
     print(f"ratio {seconds['second run'] / (seconds['imports'] + seconds['warm prediction']):.2f}")
 
 
+def shapes(scratch: Path, arguments: argparse.Namespace) -> None:
+    photo = read_photo(PHOTOS[1])
+    for name, ratios in (("one shape", [4 / 3] * 24), ("24 shapes", np.geomspace(0.45, 2.3, 24))):
+        for number, ratio in enumerate(ratios):
+            write_jpeg(
+                scratch / f"{name}/{number}.jpg", resize(photo, (round(555 / ratio**0.5), round(555 * ratio**0.5)))
+            )
+        command = [*DETECT, scratch / name, "--out", scratch / f"{name} out", "--model", arguments.model]
+        seconds, memory = run_command(command, quiet=True, JAX_COMPILATION_CACHE_DIR=str(scratch / f"{name} cache"))
+        print(f"{name}: {seconds:.1f} s, {memory:.2f} GiB")
+
+
+def raster(scratch: Path, arguments: argparse.Namespace) -> None:
+    import rasterio
+
+    photo = np.moveaxis(resize(read_photo(PHOTOS[1]), (1024, 1024)), 2, 0)
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000)}
+    for side in (4096, 16_384):
+        with rasterio.open(
+            path := scratch / f"{side}.tif", "w", "GTiff", side, side, 3, dtype="uint8", **place
+        ) as file:
+            for top in range(0, side, 1024):
+                file.write(np.tile(photo, side // 1024), window=((top, top + 1024), (0, side)))
+        command = [*DETECT, path, "--out", scratch / "out", "--model", arguments.model]
+        print(f"{side**2 / 1e6:.0f} megapixels:", "{:.1f} s, {:.2f} GiB".format(*run_command(command, quiet=True)))
+
+
 def large(scratch: Path, arguments: argparse.Namespace) -> None:
     write_jpeg(photo := scratch / "large.jpg", resize(read_photo(PHOTOS[1]), (6124, 8165)))
-    write_video(video := scratch / "video.mp4", (resize(read_photo(path), (720, 1280)) for path in PHOTOS * 5), 25)
+    still = resize(read_photo(PHOTOS[1]), (720, 1280))
+    write_video(video := scratch / "video.mp4", (np.roll(still, 2 * n, axis=1) for n in range(100)), 25)
     for name, source in (("50 megapixels", photo), ("100 frames of 720p", video)):
         for options in ([], ["--probabilities", "--overlays"]):
             command = [*DETECT, source, "--out", scratch / "out", "--model", arguments.model, *options]
@@ -99,14 +128,15 @@ def large(scratch: Path, arguments: argparse.Namespace) -> None:
 
 
 def network(scratch: Path, arguments: argparse.Namespace) -> None:
-    model = Detector(arguments.model)._predict.network
-    photos = jax.device_put(np.zeros((arguments.batch, 320, 448, 3), np.uint8))
+    predictor = Detector(arguments.model)._predict
+    model, side = predictor.network, semantic.view_side(predictor.size)
+    photos = jax.device_put(np.zeros((arguments.batch, side, side, 3), np.uint8))
     seconds = interleaved({"": lambda: predictors.forward(model, photos).block_until_ready()})[""]
     print(f"{arguments.batch / seconds:.1f} photos/s on {jax.devices()[0].device_kind}")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (folder, start, large, network)}
+    parts = {part.__name__: part for part in (folder, start, shapes, large, raster, network)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--model", default="shipped")

@@ -65,7 +65,7 @@ def training_input() -> Callable[[], None]:
     from jshadow.cpu import keep_freed_memory
     from jshadow.data.datasets import open_dataset
     from jshadow.models.patch_cnn import PatchCnn
-    from jshadow.models.semantic import STRIDE
+    from jshadow.models.semantic import STRIDE, view_side
     from jshadow.training.augmentation import semantic_sampler
     from jshadow.training.loop import Task, Trainer
     from jshadow.training.photos import load_photos
@@ -74,7 +74,9 @@ def training_input() -> Callable[[], None]:
 
     keep_freed_memory()
     size, schedule = RECIPES["gpu"].semantic_size, RECIPES["gpu"].schedules["semantic"]
-    sampler = semantic_sampler(load_photos(open_dataset(DATA / "sbu/train"), size).labelled, crop_side(size, STRIDE))
+    sampler = semantic_sampler(
+        load_photos(open_dataset(DATA / "sbu/train"), size).labelled, view_side(size), crop_side(size, STRIDE)
+    )
     trainer = Trainer(Task(PatchCnn(3, "float32"), sampler), schedule, seed=0)  # The network is never run.
 
     def run() -> None:

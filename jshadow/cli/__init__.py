@@ -1,5 +1,6 @@
 """The `jshadow` command. Each command imports JAX inside its body, so that `--help` is instant."""
 
+import shlex
 import sys
 import warnings
 
@@ -14,6 +15,7 @@ from jshadow.cli.interrupt import exit_soon_after_interrupt
 from jshadow.cli.intrinsic import intrinsic
 from jshadow.cli.objects import objects
 from jshadow.cli.recover import recover
+from jshadow.cli.review import review
 from jshadow.cli.train import train
 
 app = typer.Typer(
@@ -33,6 +35,7 @@ def _start() -> None:
 app.command()(detect)
 app.command()(train)
 app.command()(recover)
+app.command()(review)
 app.command()(annotate)
 app.command()(evaluate)
 app.command()(benchmark)
@@ -49,7 +52,7 @@ def main(command: str | None = None) -> None:
 def run(arguments: list[str]) -> None:
     try:
         with telling_notes():
-            app(arguments, prog_name="jshadow")
+            app(arguments, prog_name="jshadow", obj=shlex.join(["jshadow", *arguments]))
     except Exception as error:
         if (cause := explain(error)) is None:
             raise

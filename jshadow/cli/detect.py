@@ -12,6 +12,13 @@ from jshadow.errors import raise_together
 Backbone = Annotated[
     Path | None, typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's.")
 ]
+Threshold = Annotated[float, typer.Option(help="The probability above which a pixel is shadow.")]
+Tile = Annotated[
+    int | None,
+    typer.Option(
+        metavar="PIXELS", help="Predict overlapping tiles of this side.", show_default="for panoramas and GeoTIFFs"
+    ),
+]
 
 
 def detect(
@@ -24,11 +31,21 @@ def detect(
     overlays: Annotated[
         bool, typer.Option("--overlays", help="Also write OUT/overlays/<stem>.jpg, or .mp4 for a video.")
     ] = False,
+    threshold: Threshold = 0.5,
+    grow: Annotated[int, typer.Option(metavar="PIXELS", help="Widen the masks by this much.")] = 0,
+    feather: Annotated[int, typer.Option(metavar="PIXELS", help="Fade the masks out over this much more.")] = 0,
+    tile: Tile = None,
+    per_frame: Annotated[
+        bool, typer.Option("--per-frame", help="Treat a video's frames one by one, without steadying the masks.")
+    ] = False,
     coco: Coco = False,
     overwrite: Overwrite = False,
     backbone: Backbone = None,
 ) -> None:
-    """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video."""
+    """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video.
+
+    A GeoTIFF gives OUT/<stem>.tif.
+    """
     keep_freed_memory()
     prepare_device()
     from jshadow.data.drawings.coco import COCO
@@ -36,16 +53,18 @@ def detect(
     from jshadow.detection import Detector
     from jshadow.detection.files import detect_files, write_coco
     from jshadow.detection.jobs import plan
+    from jshadow.detection.masking import Masking
 
+    masking = Masking(threshold, grow, feather)
     outputs = OutputFolder(out, "detect", overwrite)
     jobs, problems = plan(inputs, outputs, probabilities, overlays)
     if not jobs:
         raise_together(problems)
     if coco:
         outputs.check({out / COCO: None}, inputs=[])
-    detector = Detector(model, backbone)
+    detector = Detector(model, backbone, tile)
     with outputs.locked():
-        failures = list(detect_files(detector, jobs, outputs, track))
+        failures = list(detect_files(detector, jobs, outputs, masking, not per_frame, track))
         if coco:
             write_coco(jobs, outputs)
     tell(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")

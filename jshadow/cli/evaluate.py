@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from jshadow.cli.common import IgnoreValue, Images, Json, Masks, Overwrite, ShadowValue, prepare_device, tell, track
-from jshadow.cli.detect import Backbone
+from jshadow.cli.detect import Backbone, Threshold, Tile
+from jshadow.cli.score_tables import COLUMNS, comparison_table, score_table
 from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
@@ -27,7 +28,6 @@ Datasets = Annotated[
     ),
 ]
 SHEET_ROWS = 8
-COLUMNS = {"ber": "BER", "shadow_error": "shadow", "non_shadow_error": "non-shadow", "accuracy": "accuracy"}
 
 
 class Scored(NamedTuple):
@@ -48,6 +48,9 @@ def evaluate(
     datasets: Datasets = None,
     model: Annotated[str | None, typer.Option(help="A run of train.py, or the word 'shipped'.")] = None,
     pred: Annotated[Path | None, typer.Option(help="A folder of predicted masks or probability maps.")] = None,
+    against: Annotated[
+        str | None, typer.Option(help="A second model or folder of predictions, to compare with the first.")
+    ] = None,
     images: Images = None,
     masks: Masks = None,
     shadow_value: ShadowValue = None,
@@ -58,19 +61,27 @@ def evaluate(
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Also score the photos that the model was trained on.")
     ] = False,
+    threshold: Threshold = 0.5,
+    tile: Tile = None,
     backbone: Backbone = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the worst photos into this PNG file.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each image's figures to this file.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Print the balanced error rate (BER), pooled over all pixels of each set."""
+    """Print the balanced error rate (BER), IoU and F1, pooled over all pixels of each set."""
     if (model is None) == (pred is None):
         raise UserError("Give one of --model RUN (or --model shipped) and --pred DIR.")
     if not datasets and masks is None:
         raise UserError("Give a DATASET or --masks.")
-    if datasets and len(datasets) > 1 and (images or masks or pred):
+    is_against_model = against is not None and _is_model(against)
+    has_predictions = pred or (against is not None and not is_against_model)
+    if against is not None and not is_against_model and not Path(against).exists():
+        raise UserError(f"{against}: no such run or folder of predictions.")
+    if datasets and len(datasets) > 1 and (images or masks or has_predictions):
         raise UserError("--images, --masks and --pred go with one DATASET at most.")
+    if (threshold != 0.5 or tile) and not (model or is_against_model):
+        raise UserError("--threshold and --tile go with a model. Predictions in files are scaled by --pred-value.")
     if sheet and sheet.suffix.lower() not in (".png", ".jpg", ".pdf"):
         raise UserError(f"{sheet}: the sheet's name must end in .png, .jpg or .pdf.")
     if sheet and not (datasets or images):
@@ -86,25 +97,27 @@ def evaluate(
     names: list[Any] = datasets or [None]
     values = MaskValues(shadow_value, ignore_value, may_be_blank=len(names) > 1)
     keep_freed_memory()
-    if pred:
-        sets = [_score_predictions(names[0], images, masks, pred, values, pred_value)]
-    elif model is not None:
+
+    def score_model(name: str) -> list[TestSet]:
         prepare_device()
         from jshadow.detection import Detector
 
-        opened = {name or str(masks): open_dataset(name, images, masks, values, decode_photos=False) for name in names}
-        detector = Detector(model, backbone)
-        sets = [_score_model(name, examples, detector, include_seen) for name, examples in opened.items()]
+        opened = {each or str(masks): open_dataset(each, images, masks, values, decode_photos=False) for each in names}
+        detector = Detector(name, backbone, tile)
+        return [_score_model(each, examples, detector, include_seen, threshold) for each, examples in opened.items()]
+
+    def score_predictions(folder: Path | str) -> list[TestSet]:
+        return [_score_predictions(names[0], images, masks, Path(folder), values, pred_value)]
+
+    sets = score_predictions(pred) if pred else score_model(str(model))
     scored = [image for test_set in sets for image in test_set.scored]
     if not scored:
         raise UserError(f"{sets[0].name}: {model} was trained on every photo. Use others, or --include-seen.")
-    refuse_overwriting(files, [path for test_set in sets for path in test_set.inputs])
+    others = [] if against is None else score_model(against) if is_against_model else score_predictions(against)
+    comparison = _compare(sets, others, against) if against is not None else None
+    refuse_overwriting(files, [path for test_set in sets + others for path in test_set.inputs])
     if csv:
-        rows = [
-            {"name": image.name, **image.counts.scores(), **image.counts._asdict(), "dataset": test_set.name}
-            for test_set in sets
-            for image in test_set.scored
-        ]
+        rows = [_csv_row(image, test_set.name) for test_set in sets for image in test_set.scored]
         with files[csv].writing() as partial:
             write_csv(partial, rows)
     if sheet:
@@ -112,9 +125,12 @@ def evaluate(
             _draw_worst(partial, scored)
     summaries = [{"dataset": each.name, **_summary(each.scored, each.left_out)} for each in sets]
     if as_json:
-        print(json.dumps({**_summary(scored, sum(each.left_out for each in sets)), "sets": summaries}))
+        result = {**_summary(scored, sum(each.left_out for each in sets)), "sets": summaries}
+        print(json.dumps(result | {"comparison": comparison} if comparison else result))
     else:
-        print(_table(summaries))
+        print(score_table(summaries))
+        if comparison:
+            print(f"\n{comparison_table(comparison, str(model or pred))}")
 
 
 def _score_predictions(
@@ -130,12 +146,14 @@ def _score_predictions(
     return TestSet(str(masks or dataset), scored, 0, inputs + [image.example.photo for image in found if image.example])
 
 
-def _score_model(name: str, examples: list["Example"], detector: "Detector", include_seen: bool) -> TestSet:
+def _score_model(
+    name: str, examples: list["Example"], detector: "Detector", include_seen: bool, threshold: float
+) -> TestSet:
     from jshadow.detection.evaluation import score_detector
 
     scored = [
-        Scored(example.name, counts, example, functools.partial(detector, example.photo))
-        for example, counts in score_detector(detector, examples, include_seen, track).items()
+        Scored(example.name, counts, example, functools.partial(detector, example.photo, threshold))
+        for example, counts in score_detector(detector, examples, include_seen, threshold, track).items()
     ]
     if left_out := len(examples) - len(scored):
         tell(f"{name}: left out {left_out} of {len(examples)} photos, which the model was trained on.")
@@ -155,6 +173,12 @@ def _draw_worst(path: Path, scored: list[Scored]) -> None:
     )
 
 
+def _csv_row(image: Scored, dataset: str) -> dict[str, Any]:
+    scores = image.counts.scores()
+    overlap = {name: scores.pop(name) for name in ("iou", "f1")}
+    return {"name": image.name, **scores, **image.counts._asdict(), "dataset": dataset, **overlap}
+
+
 def _summary(scored: list[Scored], left_out: int) -> dict[str, Any]:
     from jshadow.metrics import pool
 
@@ -162,10 +186,24 @@ def _summary(scored: list[Scored], left_out: int) -> dict[str, Any]:
     return {**scores, "images": len(scored), "left_out": left_out}
 
 
-def _table(summaries: list[dict[str, Any]]) -> str:
-    rows = [["test set", "images", "left out", *(f"{heading} %" for heading in COLUMNS.values())]]
-    for summary in summaries:
-        rates = ("-" if summary[key] is None else f"{summary[key]:.2f}" for key in COLUMNS)
-        rows.append([summary["dataset"], str(summary["images"]), str(summary["left_out"]), *rates])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
+def _compare(first: list[TestSet], second: list[TestSet], against: str) -> dict[str, Any]:
+    """On the images that both have scored, which are those that neither model was trained on."""
+    from jshadow.metrics import compare
+
+    def by_image(sets: list[TestSet]) -> dict[tuple[int, str], "Counts"]:
+        return {
+            (number, str(image.example.mask) if image.example else image.name): image.counts
+            for number, each in enumerate(sets)
+            for image in each.scored
+        }
+
+    ours, theirs = by_image(first), by_image(second)
+    shared = [key for key in ours if key in theirs]
+    if not shared:
+        raise UserError(f"{against}: shares no unseen photo with the first model. Use others, or --include-seen.")
+    found = compare([ours[key] for key in shared], [theirs[key] for key in shared])
+    return {"against": against, "images": len(shared), **{name: each._asdict() for name, each in found.items()}}
+
+
+def _is_model(name: str) -> bool:
+    return name == "shipped" or (Path(name) / "config.json").is_file()

@@ -30,6 +30,7 @@ def _tuning(name: str, meaning: str) -> Any:
 
 
 def recover(
+    context: typer.Context,
     out: Annotated[Path, typer.Option(help="The folder for masks/, summary.json and report.html.")],
     dataset: Dataset = None,
     images: Images = None,
@@ -79,12 +80,14 @@ def recover(
             dataset, images, masks, MaskValues(shadow_value, ignore_value), spread, unlabelled=unlabelled
         )
 
-        from jshadow.recovery.decisions import Lists
+        from jshadow.data.decisions import Lists
         from jshadow.recovery.exports import Exports
         from jshadow.recovery.pipeline import recover_dataset
 
         lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
-        summary = recover_dataset(examples, out, settings, lists, Exports(coco, write_back), overwrite, track)
+        summary = recover_dataset(
+            examples, out, settings, lists, Exports(coco, write_back), overwrite, track, context.obj
+        )
     if host:
         return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))

@@ -27,7 +27,12 @@ from jshadow.errors import UserError
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder. The same command resumes a run that stopped.")],
     datasets: Datasets = None,
-    model: Literal["semantic", "stacked", "fcn", "patch"] = "semantic",
+    model: Annotated[
+        Literal["semantic", "stacked", "fcn", "patch"] | None, typer.Option(show_default="semantic, or that of --init")
+    ] = None,
+    init: Annotated[
+        str | None, typer.Option(help="A model to fine-tune: the word 'shipped', or a finished run.")
+    ] = None,
     recipe: Annotated[
         Literal["cpu", "gpu"] | None,
         typer.Option(
@@ -69,8 +74,11 @@ def train(
         prepare_device()
         from jshadow.data.datasets import open_dataset
         from jshadow.data.masks import MaskValues
+        from jshadow.models.saved import open_finished
         from jshadow.training import history, recipes, run
 
+        start = None if init is None else open_finished(init)
+        inherited: dict = start.config if start else {"model": "semantic", "size": None}
         values = MaskValues(shadow_value, ignore_value, may_be_blank=len(datasets or []) > 1)
         examples = [
             example
@@ -78,10 +86,18 @@ def train(
             for example in open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
         ]
         recipe = recipe or recipes.device_recipe()
-        settings = recipes.default_settings(model, recipe, size, steps=steps, batch=batch, learning_rate=learning_rate)
+        settings = recipes.default_settings(
+            model or inherited["model"],
+            recipe,
+            size or inherited["size"],
+            start is not None,
+            steps=steps,
+            batch=batch,
+            learning_rate=learning_rate,
+        )
         settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)
         tell(f"Training on {len(examples)} photos, with the {recipe} recipe.")
-        run.train(examples, out, settings, backbone, prior, track)
+        run.train(examples, out, settings, backbone, prior, track, start)
     if (ber := history.read_history(out)[-1].get("validation_ber")) is not None:
         tell(f"BER on crops of the validation photos: {ber:.2f}%.")
     tell(f"Done. Try it: jshadow detect PHOTO --model {out} --out masks")

@@ -21,7 +21,8 @@ pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 150_000_000
 MAX_SAMPLES = 8 * MAX_PIXELS  # Of all bands of a TIFF.
-PROBABILITY_TAG = "jshadow:probability"  # A PNG text key: the file's levels are 255ths, however small they all are.
+# A PNG's text key or a TIFF's description: the file's levels are 255ths, however small they all are.
+PROBABILITY_TAG = "jshadow:probability"
 
 # Pillow's names. Its other plugins stay unused: one of them would run Ghostscript.
 _FORMATS = {
@@ -195,7 +196,8 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
     source = series if are_pages_bands else page
     if source.size > MAX_SAMPLES:
         raise ValueError(f"its bands hold more than the limit of {MAX_SAMPLES // 10**6} million samples")
-    if not are_pages_bands and (len(series) > 1 or len(tiff.series) > 1):
+    pictures = [each for each in tiff.series if not each.keyframe.is_mask]  # GDAL marks missing data in such a page.
+    if not are_pages_bands and (len(series) > 1 or len(pictures) > 1):
         note(f"{path}: holds several pictures, of which the first is read.")
     samples = source.asarray()
     if samples.dtype == bool:
@@ -214,6 +216,7 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
         bits=page.bitspersample if 1 < page.bitspersample < 8 * samples.itemsize else None,
         no_data=None if no_data is None else float(no_data),
         is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
+        is_probability=page.description == PROBABILITY_TAG,
     )
 
 
@@ -221,8 +224,13 @@ def _split_bands(
     bands: Shaped[np.ndarray, "height width bands"], page: tifffile.TiffPage, path: Path
 ) -> tuple[Shaped[np.ndarray, "height width *rgb"], Shaped[np.ndarray, "height width"] | None]:
     has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
-    count = bands.shape[2] - has_alpha
+    count = visible_bands(bands.shape[2] - has_alpha, path)
+    return bands[..., :3] if count == 3 else bands[..., 0], bands[..., -1] if has_alpha else None
+
+
+def visible_bands(count: int, path: Path) -> int:
+    """How many of a file's first bands make the picture: three or one."""
     if count not in (1, 3):
         used = "the first three are read as red, green and blue" if count > 3 else "the first is read as grey"
         note(f"{path}: has {count} bands, of which {used}.")
-    return bands[..., :3] if count >= 3 else bands[..., 0], bands[..., -1] if has_alpha else None
+    return 3 if count >= 3 else 1

@@ -42,19 +42,20 @@ def read_turned_photo(path: Path) -> tuple[Photo, int]:
         raise UserError(f"{path}: {error}") from error
 
 
-def as_rgb(picture: Picture) -> Photo:
+def as_rgb(picture: Picture, white: int | None = None) -> Photo:
+    """`white` is for a part of a picture, whose own samples would not tell it."""
     if picture.palette is not None:
         return picture.palette.take(picture.samples, axis=0)
     pixels = picture.samples
     if pixels.dtype != np.uint8 or picture.bits:
         is_valid = np.isfinite(pixels) & (pixels > 0) & (pixels != picture.no_data if picture.no_data else True)
         pixels = np.where(is_valid, pixels, 0)
-        white = 2**picture.bits - 1 if picture.bits else _white(pixels)
+        white = 2**picture.bits - 1 if picture.bits else white or white_level(pixels)
         pixels = (pixels * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8)
     return np.ascontiguousarray(pixels) if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
-def _white(samples: Shaped[np.ndarray, "..."]) -> int:
+def white_level(samples: Shaped[np.ndarray, "..."]) -> int:
     """Cameras and satellites put 8 to 14 bits into 16 without saying so. The brightest sample tells how many."""
     high = samples.max()
     is_float = samples.dtype.kind == "f"
@@ -121,33 +122,46 @@ def resize(pixels: Shaped[np.ndarray, "..."], shape: tuple[int, ...]) -> Shaped[
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"]) -> None:
+def stretch(pixels: Shaped[np.ndarray, "..."], shape: tuple[int, ...]) -> Shaped[np.ndarray, "..."]:
+    """`resize` to other proportions. One side may shrink while the other grows, and OpenCV then averages neither."""
+    shrunk = resize(pixels, (min(shape[0], pixels.shape[0]), min(shape[1], pixels.shape[1])))
+    return resize(shrunk, shape)
+
+
+def encode_png(pixels: UInt8[np.ndarray, "height width *rgb"]) -> bytes:
     # OpenCV's run-length default is several times faster than Pillow on masks.
-    _write_encoded(path, ".png", pixels)
+    return _encode(".png", pixels)
+
+
+def encode_jpeg(pixels: UInt8[np.ndarray, "height width *rgb"], quality: int) -> bytes:
+    return _encode(".jpg", pixels, cv2.IMWRITE_JPEG_QUALITY, quality)
+
+
+def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"]) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(encode_png(pixels))
 
 
 def write_probability(path: Path, levels: UInt8[np.ndarray, "height width"]) -> None:
     """A PNG with a tag, without which a map of zeros and ones would pass for a mask."""
-    with atomic_path(path) as partial:
-        write_png(partial, levels)
-        content = partial.read_bytes()
-        with partial.open("wb") as file:
-            file.write(content[:_PNG_HEADER_BYTES])
-            PngImagePlugin.putchunk(file, b"tEXt", f"{decoding.PROBABILITY_TAG}\x00255".encode())
-            file.write(content[_PNG_HEADER_BYTES:])
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        content = encode_png(levels)
+        file.write(content[:_PNG_HEADER_BYTES])
+        PngImagePlugin.putchunk(file, b"tEXt", f"{decoding.PROBABILITY_TAG}\x00255".encode())
+        file.write(content[_PNG_HEADER_BYTES:])
 
 
 def write_jpeg(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"], quality: int = 85) -> None:
     if max(pixels.shape) > _JPEG_SIDE:
         note(f"A JPEG has at most {_JPEG_SIDE:,} pixels a side, so larger pictures are drawn at that size.")
         pixels = resize(pixels, fit_within(pixels.shape, _JPEG_SIDE))
-    _write_encoded(path, ".jpg", pixels, cv2.IMWRITE_JPEG_QUALITY, quality)
+    with atomic_path(path) as partial:
+        partial.write_bytes(encode_jpeg(pixels, quality))
 
 
-def _write_encoded(path: Path, suffix: str, pixels: UInt8[np.ndarray, "..."], *options: int) -> None:
+def _encode(suffix: str, pixels: UInt8[np.ndarray, "..."], *options: int) -> bytes:
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     is_encoded, encoded = cv2.imencode(suffix, stored, options)
-    with atomic_path(path) as partial:
-        if not is_encoded:
-            raise OSError(f"{pixels.shape[1]}×{pixels.shape[0]} pixels are more than the format's encoder takes")
-        partial.write_bytes(encoded.tobytes())
+    if not is_encoded:
+        raise OSError(f"{pixels.shape[1]}×{pixels.shape[0]} pixels are more than the format's encoder takes")
+    return encoded.tobytes()

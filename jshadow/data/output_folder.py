@@ -118,6 +118,10 @@ class OutputFolder:
         if old_digests:
             self._record.put(path, entry)
 
+    def adopt(self, path: Path, source: Path) -> None:
+        """Count the file that is at `path` as this command's own, made from `source`."""
+        self._record.put(path, Entry(self.command, [file_digest(path)], *self._identify(source)))
+
     def remove(self, path: Path, to: Path | None = None) -> None:
         """Delete a file that is out of date, or move it `to` a free path, if it is this command's own."""
         state = self.state(path)

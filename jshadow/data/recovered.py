@@ -1,10 +1,17 @@
-"""The output folder of `recover`, as the other commands read it."""
+"""The output folder of `recover` or `review`, as the other commands read it."""
 
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-MASKS, PROBABILITIES, SUMMARY = "masks", "probabilities", "summary.json"
+from jshadow.data.masks.census import take_census
+from jshadow.data.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
+from jshadow.data.masks.deciding import decide_masks
+from jshadow.data.masks.layer import read_layer
+
+MASKS, PROBABILITIES, CHANGES = "masks", "probabilities", "changes"
+SUMMARY, RANKING = "summary.json", "changes.csv"
+LABELLING = "labelling.json"  # It takes the summary's place in a folder that was labelled from nothing.
 
 
 class Recovery(NamedTuple):
@@ -17,19 +24,44 @@ class Recovery(NamedTuple):
         return self.folder / MASKS
 
 
+def mask_path(out: Path, name: str) -> Path:
+    return out / MASKS / f"{name}.png"
+
+
+def changes_path(out: Path, name: str) -> Path:
+    return out / CHANGES / f"{name}.png"
+
+
+def written_convention(path: Path, ignore_value: str | None) -> Convention:
+    """How to read a mask of such a folder, which a person may have saved again with a paint program."""
+    if ignore_value is None:
+        return decide_masks({path: take_census(read_layer(path))})
+    roles = zip(written_values(ignore_value), (LIT, SHADOW, IGNORED), strict=True)
+    return Convention(tuple(roles), ignore_value=ignore_value)
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     """The summary of a finished recovery, or an empty dictionary."""
-    try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return summary if isinstance(summary, dict) and "recovery_format" in summary else {}
+    return _read_marked(folder / SUMMARY, "recovery_format")
+
+
+def read_labelling(folder: Path) -> dict[str, Any]:
+    return _read_marked(folder / LABELLING, "labelling_format")
 
 
 def recovery_around(path: Path) -> Recovery | None:
-    """The finished recovery that `path` is, or whose `masks` folder it is."""
-    folder = path.parent if path.name == MASKS and not (path / SUMMARY).exists() else path
-    if not (summary := read_summary(folder)):
+    """The finished recovery or the labelling that `path` is, or whose `masks` folder it is."""
+    is_masks = path.name == MASKS and not ((path / SUMMARY).exists() or (path / LABELLING).exists())
+    folder = path.parent if is_masks else path
+    if not (summary := read_summary(folder) or read_labelling(folder)):
         return None
     photos = folder / summary["photos_folder"] if "photos_folder" in summary else None
     return Recovery(folder, photos and photos.resolve(), summary.get("ignore_value"))
+
+
+def _read_marked(path: Path, key: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) and key in content else {}

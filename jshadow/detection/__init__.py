@@ -1,5 +1,6 @@
 """A trained model applied to photos of any size."""
 
 from jshadow.detection.detector import Detector
+from jshadow.detection.function import shadow_function
 
-__all__ = ["Detector"]
+__all__ = ["Detector", "shadow_function"]

@@ -2,39 +2,57 @@
 
 import itertools
 import json
+import math
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import cv2
-import numpy as np
 
+from jshadow.data.decoding import read_header
 from jshadow.data.drawings.coco import COCO, EMPTY, with_masks
-from jshadow.data.images import Photo, read_photo, write_jpeg, write_probability
-from jshadow.data.masks import Mask, read_mask, write_mask
+from jshadow.data.images import read_photo, write_jpeg, write_png, write_probability
+from jshadow.data.masks import Mask, read_mask
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import write_text
 from jshadow.data.video import TimedFrame, is_video, read_timed_frames, video_writer
-from jshadow.detection.detector import PHOTOS_AT_ONCE, THRESHOLD, Detector
+from jshadow.detection.detector import Detector
 from jshadow.detection.jobs import Job, frames_in
+from jshadow.detection.masking import PLAIN_MASKS, Masking, overlay
+from jshadow.detection.predictors import Probability, photos_at_once
+from jshadow.detection.rasters import detect_raster
+from jshadow.detection.steadying import steady
 from jshadow.errors import UserError, is_out_of_memory
 from jshadow.parallel import Tracker, thread_map, untracked
 
 UNFINISHED = "UNFINISHED"  # Among a video's masks, until the last is written.
-TINT = np.array([255, 0, 160])
+LARGE_PHOTO = 13_000_000  # Pixels. Of larger photos, only a few are in memory at once.
 
 
 def detect_files(
-    detector: Detector, jobs: Sequence[Job], outputs: OutputFolder, track: Tracker = untracked
+    detector: Detector,
+    jobs: Sequence[Job],
+    outputs: OutputFolder,
+    masking: Masking = PLAIN_MASKS,
+    steady_videos: bool = True,
+    track: Tracker = untracked,
 ) -> Iterator[str]:
     """Do every job that can be done, and yield the cause for each that cannot."""
+    large_photos = threading.Semaphore(photos_at_once(2 * LARGE_PHOTO))
+
+    def detect(job: Job) -> None:
+        if is_video(job.source):
+            _detect_video(detector, job, masking, steady_videos, outputs, track)
+        elif job.is_raster:
+            detect_raster(detector, job, masking, outputs, track)
+        else:
+            with large_photos if math.prod(read_header(job.source)[0]) > LARGE_PHOTO else nullcontext():
+                _detect_photo(detector, job, masking, outputs)
 
     def attempt(job: Job) -> str | None:
         try:
-            if is_video(job.source):
-                _detect_video(detector, job, outputs, track)
-            else:
-                _detect_photo(detector, job, outputs)
+            detect(job)
         except UserError as error:
             return str(error)
         except Exception as error:
@@ -43,9 +61,11 @@ def detect_files(
             return f"{job.source}: out of memory. Free some, or make the picture smaller."
         return None
 
-    if photos := [job for job in jobs if not is_video(job.source)]:
-        yield from filter(None, track(thread_map(attempt, photos, PHOTOS_AT_ONCE), "Detecting", len(photos)))
-    yield from filter(None, (attempt(job) for job in jobs if is_video(job.source)))
+    # Videos and rasters keep all the threads busy by themselves.
+    is_streamed = [is_video(job.source) or job.is_raster for job in jobs]
+    if photos := [job for job, streamed in zip(jobs, is_streamed, strict=True) if not streamed]:
+        yield from filter(None, track(thread_map(attempt, photos, photos_at_once(0)), "Detecting", len(photos)))
+    yield from filter(None, map(attempt, itertools.compress(jobs, is_streamed)))
 
 
 def write_coco(jobs: Sequence[Job], outputs: OutputFolder) -> None:
@@ -61,51 +81,53 @@ def write_coco(jobs: Sequence[Job], outputs: OutputFolder) -> None:
         write_text(partial, json.dumps(content))
 
 
-def _write_maps(detector: Detector, photo: Photo, job: Job, outputs: OutputFolder) -> Mask:
-    probability = detector.probability(photo)
-    mask = probability > THRESHOLD
+def _write_maps(probability: Probability, job: Job, masking: Masking, outputs: OutputFolder) -> Mask:
+    levels = masking.levels(probability)
     with outputs.writing(job.mask, job.source) as partial:
-        write_mask(partial, mask)
+        write_png(partial, levels)
     if job.probabilities:
         with outputs.writing(job.probabilities, job.source) as partial:
             write_probability(partial, cv2.convertScaleAbs(probability, alpha=255))
-    return mask
+    return levels > 127
 
 
-def _detect_photo(detector: Detector, job: Job, outputs: OutputFolder) -> None:
+def _detect_photo(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder) -> None:
     photo = read_photo(job.source)
-    mask = _write_maps(detector, photo, job, outputs)
+    mask = _write_maps(detector.probability(photo), job, masking, outputs)
     if job.overlay:
         with outputs.writing(job.overlay, job.source) as partial:
             write_jpeg(partial, overlay(photo, mask))
 
 
-def _detect_video(detector: Detector, job: Job, outputs: OutputFolder, track: Tracker) -> None:
-    def detect(numbered: tuple[int, TimedFrame]) -> TimedFrame:
-        name, frame = f"{numbered[0]:06}.png", numbered[1]
-        of_frame = job._replace(mask=job.mask / name, probabilities=job.probabilities and job.probabilities / name)
-        mask = _write_maps(detector, frame.pixels, of_frame, outputs)
-        return frame._replace(pixels=overlay(frame.pixels, mask)) if job.overlay else frame
-
+def _detect_video(
+    detector: Detector, job: Job, masking: Masking, is_steadied: bool, outputs: OutputFolder, track: Tracker
+) -> None:
     frames = read_timed_frames(job.source)
-    frames = itertools.chain([next(frames)], frames)  # An unreadable video fails here, before anything is replaced.
+    first = next(frames)  # An unreadable video fails here, before anything is replaced.
     folders: list[Path] = [folder for folder in (job.mask, job.probabilities) if folder]
     for folder in folders:
         with outputs.writing(folder / UNFINISHED) as partial:
             write_text(partial, "Frames are missing here. Run the command again.\n")
         for earlier in frames_in(folder):  # They may be a longer video's.
             outputs.remove(earlier)
+
+    def predict(frame: TimedFrame) -> tuple[TimedFrame, Probability]:
+        return frame, detector.probability(frame.pixels)
+
+    workers = photos_at_once(first.pixels[..., 0].size)
+    predicted = thread_map(predict, itertools.chain([first], frames), workers)
     with ExitStack() as stack:
         if job.overlay:
             write = stack.enter_context(video_writer(stack.enter_context(outputs.writing(job.overlay, job.source))))
-        for frame in track(thread_map(detect, enumerate(frames, start=1), PHOTOS_AT_ONCE), "Detecting in frames"):
+        memory = None
+        for number, (frame, probability) in enumerate(track(predicted, "Detecting in frames"), start=1):
+            if is_steadied:
+                memory = steady(memory, frame.pixels, probability, masking.threshold)
+                probability = memory.shown
+            name = f"{number:06}.png"
+            of_frame = job._replace(mask=job.mask / name, probabilities=job.probabilities and job.probabilities / name)
+            mask = _write_maps(probability, of_frame, masking, outputs)
             if job.overlay:
-                write(frame)
+                write(frame._replace(pixels=overlay(frame.pixels, mask)))
     for folder in folders:
         outputs.remove(folder / UNFINISHED)
-
-
-def overlay(photo: Photo, mask: Mask) -> Photo:
-    """The photo with its shadows tinted."""
-    tinted = cv2.transform(photo, np.column_stack([0.6 * np.eye(3), 0.4 * TINT]))
-    return cv2.copyTo(photo, (~mask).view(np.uint8), tinted)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.data.decoding import IMAGE_SUFFIXES
+from jshadow.data.geotiff import is_georeferenced
 from jshadow.data.listing import find_files
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import refuse_overwriting
@@ -15,6 +16,7 @@ from jshadow.data.video import VIDEO_SUFFIXES, is_video
 from jshadow.errors import note
 
 PROBABILITIES, OVERLAYS = "probabilities", "overlays"
+GEOTIFF = ".tif"
 
 
 class Job(NamedTuple):
@@ -25,6 +27,10 @@ class Job(NamedTuple):
     mask: Path
     probabilities: Path | None
     overlay: Path | None
+
+    @property
+    def is_raster(self) -> bool:
+        return self.mask.suffix == GEOTIFF and not is_video(self.source)
 
     def targets(self) -> list[Path]:
         """The files that the job writes. Of a video's frames, those that are there already."""
@@ -67,7 +73,12 @@ def plan(
 
 def _job(source: Path, relative: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:
     """A map or an overlay from an earlier run is written again, so that it never disagrees with the mask."""
-    suffix, overlay_suffix = ("", ".mp4") if is_video(source) else (".png", ".jpg")
+    if is_video(source):
+        suffix, overlay_suffix = "", ".mp4"
+    elif is_georeferenced(source):
+        suffix = overlay_suffix = GEOTIFF
+    else:
+        suffix, overlay_suffix = ".png", ".jpg"
     maps = outputs.folder / PROBABILITIES / f"{name}{suffix}"
     overlay = outputs.folder / OVERLAYS / f"{name}{overlay_suffix}"
     has_maps = any(map(outputs.holds, frames_in(maps) if is_video(source) else [maps]))

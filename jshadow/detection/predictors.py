@@ -1,5 +1,6 @@
 """Each kind of trained model, from a photo at its working size to a map of the probability of shadow."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -9,19 +10,24 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from jshadow.batching import Batcher
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.data.images import Photo, fit_within, resize
-from jshadow.devices import for_threads
+from jshadow.data.images import Photo, fit_within, resize, stretch
+from jshadow.detection.specks import without_specks
+from jshadow.devices import for_threads, is_cpu, replicate, shard
 from jshadow.models import semantic
 from jshadow.models.fcn import STRIDE, Fcn
 from jshadow.models.fusion import fuse
 from jshadow.models.layers import fastest_dtype
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.saved import SavedModel
+from jshadow.parallel import WORKERS
 
 Probability = Float[np.ndarray, "height width"]
 
 MAX_DETAIL = 2048  # The longer side at which the semantic model reads colours; beyond it lies mostly noise.
+_ACCELERATOR_BATCH = 8
+_PIXELS_AT_ONCE = 100_000_000  # Of the photos that threads hold together. Each pixel takes about 12 bytes.
 
 compiled = partial(jax.jit, compiler_options=WIDE_VECTORS)
 forward = compiled(lambda network, photos: network(photos))
@@ -33,23 +39,41 @@ class Predictor(Protocol):
         """A map of the whole photo, at whatever resolution suits the model."""
 
 
+def working_shape(shape: tuple[int, ...], size: int, is_square: bool = False) -> tuple[int, ...]:
+    """The semantic model's square, or the longer side near `size` and both multiples of 32."""
+    if is_square:
+        return (semantic.view_side(size),) * 2
+    return tuple(max(1, round(side / STRIDE)) * STRIDE for side in fit_within(shape, size))
+
+
 def at_working_size(photo: Photo, size: int) -> Photo:
-    """The longer side near `size`, and both multiples of 32: hundreds of sizes share a dozen programs."""
-    return resize(photo, tuple(max(1, round(side / STRIDE)) * STRIDE for side in fit_within(photo.shape, size)))
+    return resize(photo, working_shape(photo.shape, size))
+
+
+def batch_length() -> int:
+    """Photos in a batch on all local devices. A CPU is fastest with one at a time."""
+    return jax.local_device_count() * (1 if is_cpu() else _ACCELERATOR_BATCH)
+
+
+def photos_at_once(pixels: int) -> int:
+    """How many threads should each take a photo of this size, to keep the cores busy and the batches full."""
+    most = max(WORKERS, 2 * batch_length())
+    return max(min(most, _PIXELS_AT_ONCE // max(pixels, 1)), min(most, 2))
 
 
 class SemanticPredictor:
-    def __init__(self, network: semantic.Semantic, size: int) -> None:
-        for layer in network.backbone.linear_layers():
-            layer.merge_adapter()
-        self.network, self.size = for_threads(jax.device_put(network)), size
+    """It takes a network whose adapters are merged. Calls from several threads share batches."""
+
+    def __init__(self, network: semantic.Semantic, size: int, is_square: bool = True) -> None:
+        self.network, self.size, self.is_square = replicate(network), size, is_square
         self._log_colours = np.asarray(semantic.log_colour(np.arange(256, dtype=np.uint8)))
+        self.run_network: Callable[[Photo], np.ndarray] = Batcher(self._run_batch, batch_length())
 
     def __call__(self, photo: Photo) -> Probability:
         if max(photo.shape) > MAX_DETAIL:
             photo = resize(photo, fit_within(photo.shape, MAX_DETAIL))
-        classifiers = forward(self.network, at_working_size(photo, self.size)[None])
-        return self.classify(np.asarray(classifiers)[0], photo)
+        view = stretch(photo, working_shape(photo.shape, self.size, self.is_square))
+        return without_specks(self.classify(self.run_network(view), photo))
 
     def classify(self, classifiers: Float[np.ndarray, "rows columns 4"], photo: Photo) -> Probability:
         """What `Semantic.logits` does, on the host, so that no photo's own size needs compiling."""
@@ -57,6 +81,9 @@ class SemanticPredictor:
         for slope, channel in zip(slopes, cv2.split(photo), strict=True):
             logits += slope * cv2.LUT(channel, self._log_colours)
         return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+    def _run_batch(self, views: list[Photo]) -> np.ndarray:
+        return np.asarray(forward(self.network, shard(views, batch_length())))
 
 
 class FcnPredictor:
@@ -88,12 +115,16 @@ def load_fcn(model: SavedModel) -> FcnPredictor:
     return FcnPredictor(model.load("fcn", Fcn(fastest_dtype())), model.config["size"])
 
 
+def load_semantic(model: SavedModel, dtype: str, backbone: Path | None = None) -> semantic.Semantic:
+    """The trained network, ready for prediction."""
+    frozen = semantic.load_backbone(backbone, dtype, model.config.get("backbone_sha256"))
+    return semantic.merge_adapters(model.load("semantic", semantic.Semantic(frozen, np.random.default_rng(0))))
+
+
 def load_predictor(model: SavedModel, backbone: Path | None = None) -> Predictor:
     kind, size, dtype = model.config["model"], model.config["size"], fastest_dtype()
     if kind == "semantic":
-        frozen = semantic.load_backbone(backbone, dtype, model.config.get("backbone_sha256"))
-        network = semantic.Semantic(frozen, np.random.default_rng(0))
-        return SemanticPredictor(model.load(kind, network), size)
+        return SemanticPredictor(load_semantic(model, dtype, backbone), size, model.has_square_view)
     if kind == "fcn":
         return load_fcn(model)
     prior = load_fcn(model) if kind == "stacked" else None

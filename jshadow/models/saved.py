@@ -5,7 +5,9 @@ fingerprints.json     of the photos that it was trained and validated on
 <stage>.safetensors   the trained parameters of each stage, written when the stage ends
 """
 
+import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +16,13 @@ from typing import Any, TypeVar
 import numpy as np
 from flax import nnx
 
+from jshadow.data.outputs import file_digest
 from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.errors import UserError
 
 Network = TypeVar("Network", bound=nnx.Module)
 
-FORMAT = 1
+FORMAT = 2  # In format 1, the semantic model saw photos in their own proportions.
 SHIPPED = Path(__file__).with_name("shipped")
 CONFIG, FINGERPRINTS = "config.json", "fingerprints.json"
 STAGES = {"semantic": ("semantic",), "fcn": ("fcn",), "patch": ("patch",), "stacked": ("fcn", "patch")}
@@ -39,17 +42,26 @@ class SavedModel:
         config = _read_json(path)
         if not isinstance(config, dict) or "format" not in config:
             raise UserError(f"{path}: not the configuration of a jshadow model.")
-        if config["format"] != FORMAT:
-            raise UserError(f"{path}: has format {config['format']}, and this jshadow reads {FORMAT}. Upgrade.")
+        if config["format"] not in (1, FORMAT):
+            raise UserError(f"{path}: has format {config['format']}, and this jshadow reads up to {FORMAT}. Upgrade.")
         if config.get("model") not in tuple(STAGES) or not isinstance(config.get("size"), int):
             raise UserError(f"{path}: damaged (no valid model and size).")
         return cls(folder, config)
+
+    @property
+    def has_square_view(self) -> bool:
+        return self.config["format"] > 1
 
     def weights_path(self, stage: str) -> Path:
         return self.folder / f"{stage}.safetensors"
 
     def is_finished(self) -> bool:
         return all(self.weights_path(stage).is_file() for stage in STAGES[self.config["model"]])
+
+    def digest(self) -> str:
+        """It changes with any trained weight."""
+        files = "".join(file_digest(self.weights_path(stage)) for stage in STAGES[self.config["model"]])
+        return hashlib.sha256(files.encode()).hexdigest()
 
     def fingerprints(self) -> list[str]:
         marks = _read_json(path := self.folder / FINGERPRINTS)
@@ -69,6 +81,14 @@ class SavedModel:
 
     def save(self, stage: str, network: nnx.Module) -> None:
         write_tensors(self.weights_path(stage), {name: value[...] for name, value in _parameters(network).items()})
+
+
+def open_finished(model: str | os.PathLike[str]) -> SavedModel:
+    """The model that the word "shipped" or a run's folder names."""
+    saved = SavedModel.open(SHIPPED if model == "shipped" else Path(model))
+    if not saved.is_finished():
+        raise UserError(f"{model}: its training has not finished. Repeat the command to resume it.")
+    return saved
 
 
 def _parameters(network: nnx.Module) -> dict[str, nnx.Param]:

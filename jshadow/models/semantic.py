@@ -11,24 +11,40 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Real
 
 from jshadow.edges import box_mean
 from jshadow.models.dinov2 import PATCH, Adapter, Dinov2, load_dinov2
 from jshadow.models.layers import Conv, Planes, blocks, enlarge, resample
 
-Photos = UInt8[Array, "batch height width 3"]
+Photos = Real[Array, "batch height width 3"]  # From 0 to 255.
 
 STRIDE = 16  # pixels of the photo to a token; the backbone sees a copy shrunk to 14/16
 LAYERS = (3, 6, 9)
 RANK = 16
 WIDTHS = (32, 64, 128)  # of the decoder at strides 4, 8 and 16
 PALETTE_RADIUS = 4  # in tokens
+_SIDE_STEP = 32  # pixels
 
 
-def log_colour(levels: UInt8[Array | np.ndarray, "..."]) -> Float[Array, "..."]:
+def log_colour(levels: Real[Array | np.ndarray, "..."]) -> Float[Array, "..."]:
     """A shadow multiplies colours, so here it is a shift. The floor keeps noise in black from dominating."""
     return jnp.log((levels + np.float32(12)) / 100)
+
+
+def view_side(size: int) -> int:
+    """Every photo is stretched to one square, so that one compiled program serves them all.
+
+    The square has the area of a 4:3 photo whose longer side is `size`.
+    """
+    return max(1, round(size * 0.75**0.5 / _SIDE_STEP)) * _SIDE_STEP
+
+
+def apply_classifiers(
+    classifiers: Float[Array, "*pixels 4"], levels: Real[Array, "*pixels 3"]
+) -> Float[Array, " *pixels"]:
+    """Each pixel's logit, from its own classifier and its colour."""
+    return (classifiers[..., :3] * log_colour(levels)).sum(-1) + classifiers[..., 3]
 
 
 def load_backbone(source: Path | None, dtype: DTypeLike, expected: str | None = None) -> Dinov2:
@@ -69,11 +85,11 @@ class Semantic(nnx.Module):
         return self._decode(photos)[0]
 
     def logits(self, photos: Photos, key: Array | None = None) -> list[Float[Array, "batch rows columns"]]:
-        classifiers, prior = self._decode(photos)
-        classifiers = enlarge(classifiers, 4)
-        return [(classifiers[..., :3] * log_colour(photos)).sum(-1) + classifiers[..., 3], prior[..., 0]]
+        """For training: the logits of the pixels, and those of the prior."""
+        classifiers, prior = self._decode(photos, is_training=True)
+        return [apply_classifiers(enlarge(classifiers, 4), photos), prior[..., 0]]
 
-    def _decode(self, photos: Photos) -> tuple[Planes, Planes]:
+    def _decode(self, photos: Photos, is_training: bool = False) -> tuple[Planes, Planes]:
         height, width = (side // STRIDE * PATCH for side in photos.shape[1:3])
         tokens = self.backbone(resample(photos, height, width), LAYERS)
 
@@ -87,7 +103,8 @@ class Semantic(nnx.Module):
 
         planes = self.think(skips.pop() + self.from_tokens(0.25 * tokens.reshape(*tokens.shape[:3], -1)))
         prior = self.prior(planes)
-        palette = _palette(colours.pop(), nnx.sigmoid(jax.lax.stop_gradient(prior)))
+        # In training the palette must not bend the prior. A user's gradient, though, must be the true one.
+        palette = _palette(colours.pop(), nnx.sigmoid(jax.lax.stop_gradient(prior) if is_training else prior))
         for up, from_palette, refine in zip(self.up, self.from_palette, self.refine, strict=True):
             palette, colour = enlarge(palette, 2), colours.pop()
             contrast = jnp.tile(colour, 2) - palette
@@ -96,6 +113,13 @@ class Semantic(nnx.Module):
         slopes, level = jnp.split(self.classifiers(planes), [3], axis=-1)
         offset = level + enlarge(prior, 4) - (slopes * colour).sum(-1, keepdims=True)
         return jnp.concatenate([slopes, offset], axis=-1), prior
+
+
+def merge_adapters(network: Semantic) -> Semantic:
+    """Fold the adapters into the backbone, in place. The network then predicts faster, and can no longer be saved."""
+    for layer in network.backbone.linear_layers():
+        layer.merge_adapter()
+    return network
 
 
 def _palette(colours: Planes, shadow: Planes) -> Float[Array, "batch rows columns 6"]:

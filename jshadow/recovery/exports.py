@@ -20,9 +20,10 @@ from jshadow.data.masks.convention import IGNORED, LIT, SHADOW, Convention, writ
 from jshadow.data.masks.layer import colour_of
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import write_text
+from jshadow.data.recovered import mask_path
 from jshadow.errors import UserError
 from jshadow.parallel import thread_map
-from jshadow.recovery.folder import ignore_value_of, mask_path, photos_folder
+from jshadow.recovery.folder import ignore_value_of, photos_folder
 
 LABELS = "labels"
 _EXACT_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".npy")

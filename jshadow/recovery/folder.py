@@ -6,23 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from jshadow.data.changes import Changes, write_changes
+from jshadow.data.decisions import Decisions
 from jshadow.data.examples import Example
 from jshadow.data.images import write_probability
 from jshadow.data.masks import write_mask
-from jshadow.data.output_folder import OutputFolder
+from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
-from jshadow.data.recovered import MASKS, PROBABILITIES, SUMMARY
+from jshadow.data.recovered import CHANGES, LABELLING, MASKS, PROBABILITIES, RANKING, SUMMARY, changes_path, mask_path
 from jshadow.errors import UserError, note
-from jshadow.recovery.decisions import Decisions
 from jshadow.recovery.plan import Plan
 from jshadow.recovery.report import Change, render_report, write_preview
 
 WORK = ".work"
-_LISTINGS = (SUMMARY, "report.html", "changes.csv")
-
-
-def mask_path(out: Path, name: str) -> Path:
-    return out / MASKS / f"{name}.png"
+_LISTINGS = (SUMMARY, "report.html", RANKING)
 
 
 def photos_folder(example: Example) -> Path:
@@ -38,13 +35,19 @@ def check_output(examples: Sequence[Example], outputs: OutputFolder, exported: S
     out = outputs.folder
     inputs = [path for example in examples for path in example.files]
     refuse_overwriting(
-        [*(out / name for name in (MASKS, PROBABILITIES, "previews", WORK, *_LISTINGS)), *exported], inputs
+        [*(out / name for name in (MASKS, PROBABILITIES, CHANGES, "previews", WORK, *_LISTINGS)), *exported], inputs
     )
+    if (out / LABELLING).exists():
+        raise UserError(f"{out}: was labelled with `jshadow review`. Choose another output.")
     folders = {photos_folder(example) for example in examples}
     for folder in folders | {example.mask.parent for example in examples if example.mask and not example.drawing}:
         if out.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
-    maps = {path(out, example.name): example.photo for example in examples for path in (mask_path, _probability_path)}
+    maps = {
+        path(out, example.name): example.photo
+        for example in examples
+        for path in (mask_path, _probability_path, changes_path)
+    }
     others = [*(out / name for name in _LISTINGS), *(_preview_path(out, number) for number in range(len(examples)))]
     outputs.check({**maps, **dict.fromkeys([*others, *exported])}, inputs=[])
 
@@ -54,7 +57,8 @@ def clear_the_way(outputs: OutputFolder, examples: Sequence[Example]) -> None:
     out = outputs.folder
     previews = set(out.glob("previews/*.jpg")) - {_preview_path(out, number) for number in range(len(examples))}
     probabilities = set(out.glob(f"{PROBABILITIES}/**/*.png")) - {_probability_path(out, e.name) for e in examples}
-    for path in [*(out / name for name in _LISTINGS), *previews, *probabilities]:
+    changes = set(out.glob(f"{CHANGES}/**/*.png")) - {changes_path(out, example.name) for example in examples}
+    for path in [*(out / name for name in _LISTINGS), *previews, *probabilities, *changes]:
         outputs.remove(path)
     # The masks of photos that have left the set must neither be lost nor pass for this run's.
     for path in set(out.glob("masks/**/*.png")) - {mask_path(out, example.name) for example in examples}:
@@ -76,11 +80,13 @@ def write_photo(
     decisions: Decisions,
     ignore_value: str | None,
 ) -> Change:
-    """One photo's mask, probabilities and preview."""
+    """One photo's mask, probabilities, changes and preview."""
     name, out = example.name, outputs.folder
     before, after, held_back, ignored, probability = plan.revise(index)
     status = "trusted" if name in decisions.trusted else "rejected" if name in decisions.rejected else "applied"
-    if example.mask is None and (status != "applied" or probability is None):
+    if name in decisions.reviewed and outputs.state(mask_path(out, name)) is not State.FREE:
+        status = "edited"
+    elif example.mask is None and (status != "applied" or probability is None):
         outputs.remove(mask_path(out, name))  # An empty mask would claim that the photo has no shadow.
         status = "unlabelled" if status == "applied" else status
     else:
@@ -93,6 +99,8 @@ def write_photo(
             write_probability(partial, probability)
     else:
         outputs.remove(_probability_path(out, name))
+    with outputs.writing(changes_path(out, name), example.photo) as partial:
+        write_changes(partial, Changes(before, after, ignored))
     with outputs.writing(_preview_path(out, index)) as partial:
         write_preview(partial, plan.placed(index), before, after)
     counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))
@@ -100,12 +108,19 @@ def write_photo(
     return Change(name, index, cluster, status, cause, before.size, *map(int, counts))
 
 
-def write_listings(outputs: OutputFolder, changes: Sequence[Change], summary: dict[str, Any]) -> None:
+def write_listings(
+    outputs: OutputFolder,
+    examples: Sequence[Example],
+    changes: Sequence[Change],
+    summary: dict[str, Any],
+    command: str | None,
+) -> None:
     ranked = sorted(changes, key=lambda change: -change.changed_percent)
-    with outputs.writing(outputs.folder / "changes.csv") as partial:
+    with outputs.writing(outputs.folder / RANKING) as partial:
         write_csv(partial, [change.row() for change in ranked])
     with outputs.writing(outputs.folder / "report.html") as partial:
-        write_text(partial, render_report(ranked, summary))
+        photos = {example.name: example.photo for example in examples}
+        write_text(partial, render_report(ranked, summary, photos, outputs.folder, command))
     with outputs.writing(outputs.folder / SUMMARY) as partial:
         write_json(partial, summary)
 

@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from jshadow import hosts
+from jshadow.data.decisions import NO_LISTS, Decisions, Lists, read_decisions, revise_decisions
 from jshadow.data.examples import Example
 from jshadow.data.masks.convention import IGNORED, written_values
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import file_digest
+from jshadow.data.recovered import mask_path
 from jshadow.errors import UserError, note
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery import folder
-from jshadow.recovery.decisions import NO_LISTS, Decisions, Lists, read_decisions, revise_decisions
 from jshadow.recovery.driver import Photos
 from jshadow.recovery.exports import NO_EXPORTS, Exports, export, export_paths
 from jshadow.recovery.methods import make_plan, start_driver
 from jshadow.recovery.plan import DISPUTED, UNLABELLED, Plan
 from jshadow.recovery.report import Change
+from jshadow.recovery.reviewed import find_reviewed, reviewed_at_source
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
 
@@ -36,10 +38,12 @@ def recover_dataset(
     exports: Exports = NO_EXPORTS,
     overwrite: bool = False,
     track: Tracker = untracked,
+    command: str | None = None,
 ) -> dict[str, Any]:
     """Write the recovered masks, the report and the summary under `out`, and return the summary.
 
-    Of several hosts, each writes the masks of its own photos, and the first writes the rest.
+    Of several hosts, each writes the masks of its own photos, and the first writes the rest. The report
+    names the `command` that made it.
     """
     outputs, ignore_value = OutputFolder(out, "recover", overwrite), folder.ignore_value_of(examples)
     exports = exports.with_earlier(outputs)
@@ -49,7 +53,12 @@ def recover_dataset(
         decisions = _decide(examples, out, lists)
         _check_every_host_sees(out / folder.WORK)
         store = FolderStore(out / folder.WORK)
-        driver = start_driver(open_photos(examples, decisions.trusted), settings, store, track)
+        reviewed = find_reviewed(examples, outputs, decisions.reviewed, ignore_value)
+        decisions = Decisions(
+            decisions.trusted | reviewed_at_source(examples), decisions.rejected, decisions.reviewed.union(reviewed)
+        )
+        teachers = [reviewed.get(example.name, example) for example in examples]
+        driver = start_driver(open_photos(teachers, decisions.trusted.union(reviewed)), settings, store, track)
         plan = make_plan(driver, settings)
         wanted = hosts.gather_records([sorted(store.wanted)])
 
@@ -68,9 +77,9 @@ def recover_dataset(
         summary["photos_folder"] = os.path.relpath(folder.photos_folder(examples[0]).resolve(), out.resolve())
         if hosts.is_leader():
             store.prune(name for names in wanted for name in names)
-            outputs.kept |= {folder.mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
+            outputs.kept |= {mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
             export(examples, outputs, exports)
-            folder.write_listings(outputs, changes, summary)
+            folder.write_listings(outputs, examples, changes, summary, command)
             _tell(summary, changes, ignore_value)
     return summary
 
@@ -78,7 +87,10 @@ def recover_dataset(
 def _decide(examples: Sequence[Example], out: Path, lists: Lists) -> Decisions:
     """Host 0 stores the decisions before any other work, so that a kill cannot lose them."""
     if hosts.is_leader():
-        revise_decisions(read_decisions(out), lists, {example.name for example in examples}).save(out)
+        revised = revise_decisions(read_decisions(out), lists, {example.name for example in examples})
+        # To delete a reviewed mask is to take the verdict back.
+        reviewed = frozenset(name for name in revised.reviewed if mask_path(out, name).exists())
+        revised._replace(reviewed=reviewed).save(out)
     hosts.wait_for_all()
     return read_decisions(out)
 
@@ -127,7 +139,8 @@ def _summarise(
             name: sum(getattr(change, name) for change in applied)
             for name in ("added_pixels", "removed_pixels", "held_back_pixels")
         },
-        **{kind: [c.name for c in changes if c.name in names] for kind, names in decisions._asdict().items()},
+        "trusted": [change.name for change in changes if change.name in decisions.trusted],
+        "rejected": [change.name for change in changes if change.name in decisions.rejected],
         "edited": [change.name for change in changes if change.status == "edited"],
         "broken": {change.name: change.cause for change in changes if change.cause not in ("", DISPUTED, UNLABELLED)},
         "filled": [change.name for change in applied if change.cause == UNLABELLED],

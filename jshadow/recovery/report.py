@@ -1,22 +1,25 @@
 """The page that shows what recovery changed (Figs. 2 and 7). It needs no server and no network."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import cv2
-import jinja2
 import numpy as np
 
-from jshadow.data.images import Photo, fit_within, resize, write_jpeg
+from jshadow.data.images import fit_within, resize, write_jpeg
 from jshadow.data.masks import Mask
 from jshadow.data.names import LIST_HEADER
+from jshadow.data.recovered import changes_path
 from jshadow.recovery.placing import Placed
+from jshadow.viewer import COLOURS, render_page
 
-_PREVIEW_SIDE = 320
-_OPACITY = 0.55
-# Distinct under the common kinds of colour blindness.
-_COLOURS = {"marked": (255, 225, 60), "added": (0, 200, 255), "removed": (255, 40, 140)}
+_PREVIEW_SIDE = 384
+_KEPT_OPACITY, _CHANGE_OPACITY = 0.35, 0.65
+_LEAST_COVER = 16  # Of 255: a line of one pixel shows in a photo up to 16 times the preview's size.
+_BROWSER_SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".webp")
 
 
 class Change(NamedTuple):
@@ -40,34 +43,51 @@ class Change(NamedTuple):
         return {"name": self.name, "changed_percent": round(self.changed_percent, 4), **columns}
 
 
+class Links(NamedTuple):
+    """Where the page finds one photo's files."""
+
+    file: str  # The photo's name with its extension.
+    photo: str  # A relative address, or "" if browsers cannot show it.
+    masks: str
+
+
 def write_preview(path: Path, placed: Placed, before: Mask, after: Mask) -> None:
-    """The photo twice: with the given mask's outline, then with the recovered one's and the changes."""
+    """The photo twice: plain, and with the mask and its changes."""
     shape = fit_within(before.shape, _PREVIEW_SIDE)
-    photo, before, after = placed.upright(shape), resize(before, shape), resize(after, shape)
-    left, right = photo.copy(), photo.copy()
-    tinted = {name: _tint(photo, _COLOURS[name]) for name in ("added", "removed")}
-    outline = cv2.merge([np.full(shape, level, np.uint8) for level in _COLOURS["marked"]])
-    # Unlike NumPy's boolean indexing, OpenCV's masked copy lets other threads run.
-    for panel, paint, area in (
-        (right, tinted["added"], after & ~before),
-        (right, tinted["removed"], before & ~after),
-        (left, outline, _outline(before)),
-        (right, outline, _outline(after)),
+    photo = placed.upright(shape)
+    marked = photo.copy()
+    # The changes come last, and cover every pixel that they touch, so that thin ones show.
+    for name, area, opacity in (
+        ("kept", resize(before & after, shape), _KEPT_OPACITY),
+        ("removed", _touched(before > after, shape), _CHANGE_OPACITY),
+        ("added", _touched(after > before, shape), _CHANGE_OPACITY),
     ):
-        cv2.copyTo(paint, area.view(np.uint8), panel)
-    write_jpeg(path, cv2.hconcat([left, right]))
+        tinted = cv2.transform(photo, np.column_stack([(1 - opacity) * np.eye(3), opacity * np.array(COLOURS[name])]))
+        # Unlike NumPy's boolean indexing, OpenCV's masked copy lets other threads run.
+        cv2.copyTo(tinted, area.view(np.uint8), marked)
+    write_jpeg(path, cv2.hconcat([photo, marked]))
 
 
-def _tint(photo: Photo, colour: tuple[int, int, int]) -> Photo:
-    return cv2.transform(photo, np.column_stack([(1 - _OPACITY) * np.eye(3), _OPACITY * np.array(colour)]))
+def _touched(area: Mask, shape: tuple[int, int]) -> Mask:
+    return resize(area * np.uint8(255), shape) > _LEAST_COVER
 
 
-def _outline(mask: Mask) -> Mask:
-    return mask > cv2.erode(mask.view(np.uint8), None)  # type: ignore[call-overload]
+def render_report(
+    ranked: Sequence[Change], summary: Mapping[str, Any], photos: Mapping[str, Path], out: Path, command: str | None
+) -> str:
+    """`photos` has each change's photo by its name, and `command` is the one that made the recovery in `out`."""
+    root = out.resolve()
 
+    def address(path: Path) -> str:
+        return quote(os.fsencode(Path(os.path.relpath(path, root)).as_posix()))
 
-def render_report(ranked: Sequence[Change], summary: Mapping[str, Any]) -> str:
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    return templates.get_template("report.html").render(
-        changes=ranked, summary=summary, colours=_COLOURS, list_header=LIST_HEADER
-    )
+    links = {
+        name: Links(
+            name + photo.suffix,
+            address(photo.resolve()) if photo.suffix.lower() in _BROWSER_SUFFIXES else "",
+            address(changes_path(root, name)),
+        )
+        for name, photo in photos.items()
+    }
+    values = {"links": links, "rejected": {*summary["rejected"]}, "command": command, "list_header": LIST_HEADER}
+    return render_page("report.html", changes=ranked, summary=summary, **values)

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from jshadow.data.sample import generate_scene
-from jshadow.detection.predictors import SemanticPredictor, forward
+from jshadow.detection.predictors import forward
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import random_weights
 from jshadow.throughput.measure import Measurement, peak_bytes, time_warm
@@ -24,8 +24,9 @@ def _network(dtype: str | None = None) -> semantic.Semantic:
 
 def detection(preset: Preset) -> Measurement:
     side = preset.network_side
-    photos = np.stack([generate_scene(seed, (crop_side(side, 32), side))[0] for seed in range(preset.detection_batch)])
-    network, on_device = SemanticPredictor(_network(), side).network, jax.device_put(photos)
+    view = (semantic.view_side(side),) * 2
+    photos = np.stack([generate_scene(seed, view)[0] for seed in range(preset.detection_batch)])
+    network, on_device = jax.device_put((semantic.merge_adapters(_network()), photos))
     found, seconds, compiling = time_warm(lambda: forward(network, on_device))
     memory = peak_bytes()
     with jax.enable_x64():

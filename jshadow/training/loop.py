@@ -21,7 +21,8 @@ from jshadow.metrics import Counts
 from jshadow.models.layers import blocks
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.checkpoints import Checkpoints
-from jshadow.training.recipes import Schedule
+from jshadow.training.optimisers import build_optimiser
+from jshadow.training.recipes import Optimiser, Schedule
 from jshadow.training.sampling import Sampler
 
 Crops = UInt8[Array, "batch side side channels"]
@@ -40,6 +41,7 @@ class Task:
     validation_sampler: Sampler | None = None
     validation_steps: int = 1
     has_unlabelled: bool = False
+    optimiser: Optimiser = "adam"
 
 
 class State(NamedTuple):
@@ -85,11 +87,7 @@ class Trainer:
         self.replicated = NamedSharding(mesh, PartitionSpec())
         self.graph = nnx.graphdef(task.network)
         self.frozen = self._replicate(nnx.state(task.network, nnx.Not(nnx.Param)))
-        warmup = schedule.steps // 20
-        rate = optax.warmup_cosine_decay_schedule(
-            schedule.learning_rate / (warmup + 1), schedule.learning_rate, warmup, schedule.steps
-        )
-        self.optimiser = optax.adam(rate, b2=0.99)
+        self.optimiser = build_optimiser(task.optimiser, schedule)
         compiled = partial(jax.jit, out_shardings=self.replicated, compiler_options=WIDE_VECTORS)
         self._start = compiled(lambda parameters: State(parameters, self.optimiser.init(parameters)))
         self._update = compiled(self._step, donate_argnums=0)

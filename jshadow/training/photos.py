@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jshadow.data.decisions import read_decisions
 from jshadow.data.examples import Example
 from jshadow.data.fingerprints import fingerprint, matches
 from jshadow.data.images import fit_within, resize
@@ -55,17 +56,24 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
 
 
 def _find_probabilities(examples: Sequence[Example]) -> dict[Example, Path]:
-    """Recovered masks lean towards shadow, so their probabilities teach instead, unless someone has edited either."""
+    """Recovered masks lean towards shadow, so their probabilities teach instead, unless a person has stepped in."""
 
     @cache
     def outputs_around(masks: Path) -> OutputFolder | None:
         return OutputFolder(masks.parent, "recover") if masks.name == MASKS and recovery_around(masks) else None
+
+    @cache
+    def judged_in(folder: Path) -> frozenset[str]:
+        decisions = read_decisions(folder)
+        return decisions.reviewed | decisions.rejected
 
     found = {}
     for example in examples:
         mask = Path(str(example.mask))
         masks = next((folder for folder in mask.parents if outputs_around(folder)), None)
         if masks and (outputs := outputs_around(masks)):
+            if mask.relative_to(masks).with_suffix("").as_posix() in judged_in(outputs.folder):
+                continue
             probability = masks.with_name(PROBABILITIES) / mask.relative_to(masks)
             if outputs.state(probability) is outputs.state(mask) is State.OWN:
                 found[example] = probability

@@ -7,6 +7,8 @@ from jshadow.devices import is_cpu
 from jshadow.models.layers import fastest_dtype
 from jshadow.models.saved import STAGES
 
+Optimiser = Literal["adam", "muon"]
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -23,6 +25,7 @@ class Settings:
     seed: int = 0
     validation: float = 0.05  # the share of the photos that is held out
     precision: str = field(default_factory=fastest_dtype)  # of the operands of products; all else is float32
+    optimiser: Optimiser = "adam"
 
 
 class Recipe(NamedTuple):
@@ -49,16 +52,28 @@ RECIPES = {
 }
 
 
+# Fine-tuning takes these shares of a recipe's steps and of its learning rate.
+FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.2, 0.5
+
+
 def device_recipe() -> Literal["cpu", "gpu"]:
     return "cpu" if is_cpu() else "gpu"
 
 
-def default_settings(model: str, recipe: str = "cpu", size: int | None = None, **changes: float | None) -> Settings:
+def default_settings(
+    model: str, recipe: str = "cpu", size: int | None = None, is_fine_tuning: bool = False, **changes: float | None
+) -> Settings:
     """The recipe's settings. `changes` are fields of `Schedule` for every stage; None keeps the default."""
     semantic_size, paper_size, schedules = RECIPES[recipe]
+    if is_fine_tuning:
+        schedules = {
+            stage: Schedule(round(full.steps * FINE_TUNING_STEPS), full.batch, full.learning_rate * FINE_TUNING_RATE)
+            for stage, full in schedules.items()
+        }
     given: dict = {name: value for name, value in changes.items() if value is not None}
     return Settings(
         model,
         size or (semantic_size if model == "semantic" else paper_size),
         {stage: replace(schedules[stage], **given) for stage in STAGES[model]},
+        optimiser="muon" if model == "semantic" else "adam",
     )

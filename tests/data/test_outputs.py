@@ -139,7 +139,7 @@ def test_a_kill_at_any_step_leaves_nothing_that_looks_edited(run, sets, tmp_path
 @pytest.mark.parametrize("command", ["detect", "intrinsic", "annotate", "recover"])
 def test_every_command_replaces_its_own_keeps_edits_and_refuses_the_rest(run, sets, tmp_path, command):
     assert run(command, sets[0], tmp_path).status == 0
-    edited, untouched = (path for path in visible(tmp_path) if path.suffix == ".png")
+    edited, untouched = (path for path in visible(tmp_path) if path.suffix == ".png" and path.parent.name != "changes")
     earlier = untouched.read_bytes()
     edited.write_bytes(earlier)
     outcome = run(command, sets[0], tmp_path)

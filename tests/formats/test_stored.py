@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from jshadow.data.decisions import read_decisions
 from jshadow.data.examples import Example
 from jshadow.data.images import read_photo
 from jshadow.data.names import read_names
@@ -24,7 +25,6 @@ from jshadow.detection import Detector, predictors
 from jshadow.models import dinov2, fcn
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
-from jshadow.recovery.decisions import read_decisions
 from jshadow.recovery.folder import check_output
 from jshadow.training.checkpoints import Checkpoints
 from jshadow.training.history import read_history
@@ -76,7 +76,7 @@ def test_a_recovery_is_recognised_and_keeps_its_masks_and_decisions(stored):
     check_output(examples, outputs := OutputFolder(stored / "recovered", "recover"))
     summary = json.loads((stored / "recovered/summary.json").read_text())
     assert summary["images"] == 2
-    assert read_decisions(stored / "recovered") == ({*summary["trusted"]}, {*summary["rejected"]})
+    assert read_decisions(stored / "recovered") == ({*summary["trusted"]}, {*summary["rejected"]}, set())
     assert read_names(stored / "rejected.txt", examples) == {"scene001"}
 
     # That release named each mask that it wrote by its digest alone.
@@ -98,4 +98,4 @@ def test_the_record_and_the_decisions_of_format_1(tmp_path):
     (tmp_path / ".jshadow/written-00000000.jsonl").write_text(json.dumps(line) + '\n{"format": 1, "pa')
     (tmp_path / ".jshadow/decisions.json").write_text('{"format": 1, "trusted": ["a"], "rejected": ["b"]}')
     assert OutputFolder(tmp_path, "recover").state(tmp_path / "a.png") is State.OWN
-    assert read_decisions(tmp_path) == ({"a"}, {"b"})
+    assert read_decisions(tmp_path) == ({"a"}, {"b"}, set())

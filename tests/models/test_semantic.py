@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from benchmarks.torch_models import TorchSemantic, channels_first, hugging_face_dinov2, normalise
 from jshadow.data.sample import generate_scene
-from jshadow.detection.predictors import SemanticPredictor, forward
+from jshadow.detection.predictors import SemanticPredictor
 from jshadow.errors import UserError
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import random_weights
@@ -36,10 +36,10 @@ def test_the_detector_equals_pytorchs_and_predicts_what_it_trains(wake):
     expected = TorchSemantic(network, weights)(channels_first(photo[None])).detach().permute(0, 2, 3, 1)
     trained = jax.nn.sigmoid(jax.jit(semantic.Semantic.logits)(network, photo[None])[0][0])
 
-    predictor = SemanticPredictor(network, 192)  # Merges the adapters.
-    np.testing.assert_allclose(forward(predictor.network, photo[None]), expected, atol=2e-3)
+    predictor = SemanticPredictor(semantic.merge_adapters(network), 192)
+    np.testing.assert_allclose(classifiers := predictor.run_network(photo), expected[0], atol=2e-3)
     assert trained.std() > 0.01
-    np.testing.assert_allclose(predictor(photo), trained, atol=1e-3)
+    np.testing.assert_allclose(predictor.classify(classifiers, photo), trained, atol=1e-3)
 
 
 def test_a_backbone_loads_from_a_folder_and_wrong_ones_are_named(tmp_path):

@@ -143,15 +143,16 @@ def test_trusted_rejected_and_ignored(recover, sample, tmp_path, monkeypatch):
     name = max(lazy, key=lambda name: (free[name] != lazy[name]).sum())
     names.write_bytes(f"\ufeff{name}.png\r\n\r\n".encode())
 
-    other = min(set(lazy) - {name})
-    write_png(out / f"masks/{other}.png", edited := 255 - free[other])
     with monkeypatch.context() as patch:
         patch.delattr(FolderStore, "save")  # Nothing may be solved again.
         assert recover(data, out, "--reject", names).status == 0
+    np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name]})
+    other = min(set(lazy) - {name})
+    write_png(out / f"masks/{other}.png", edited := 255 - free[other])
     shutil.rmtree(out / ".work")
     told = recover(data, out).stderr
     assert "Kept 1 edited" in told and "Kept 1 mask(s) rejected" in told
-    np.testing.assert_equal(pixels(out / "masks"), {**free, name: lazy[name], other: edited})
+    np.testing.assert_equal([pixels(out / "masks")[each] for each in (name, other)], [lazy[name], edited])
     assert json.loads((out / "summary.json").read_text())["edited"] == [other]
 
     (out / f"masks/{other}.png").unlink()

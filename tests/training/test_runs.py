@@ -55,7 +55,7 @@ def killed(patch_command, spawn, tmp_path_factory):
 
 def test_a_run_holds_its_settings_log_and_curves(unbroken):
     config = json.loads((unbroken / "config.json").read_text())
-    assert (config["format"], config["seed"], config["schedules"]["patch"]["steps"]) == (1, 0, 10)
+    assert (config["format"], config["seed"], config["schedules"]["patch"]["steps"]) == (2, 0, 10)
     assert len(config["validation_photos"]) == 1
     assert [row["step"] for row in read_history(unbroken) if "validation_ber" in row] == [2, 4, 6, 8, 10]
     assert np.asarray(Image.open(unbroken / "curves.png")).std() > 0
@@ -164,8 +164,8 @@ def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, kil
     assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
     (run / "patch.safetensors").write_bytes((unbroken / "patch.safetensors").read_bytes()[:1000])
     assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
-    (run / "config.json").write_text('{"format": 2}')
-    assert "has format 2" in run_cli("evaluate", dataset, "--model", run).stderr
+    (run / "config.json").write_text('{"format": 3}')
+    assert "has format 3" in run_cli("evaluate", dataset, "--model", run).stderr
 
 
 def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, run_cli, tmp_path, monkeypatch):
@@ -208,8 +208,23 @@ def test_unlabelled_pixels_teach_nothing(dataset, patch_command, run_cli, tmp_pa
     assert scores["non_shadow_error"] > 99
 
 
-def test_an_unfinished_run_without_a_record_resumes(patch_command, killed, run_cli, tmp_path):
+def test_an_unfinished_run_of_format_1_resumes(patch_command, killed, run_cli, tmp_path):
     shutil.copytree(killed, run := tmp_path / "run", ignore=shutil.ignore_patterns(".jshadow"))
+    config = json.loads((run / "config.json").read_text())
+    del config["optimiser"], config["init_sha256"]
+    (run / "config.json").write_text(json.dumps(config | {"format": 1}))
     (run / "checkpoints/notes.txt").write_text("mine")
     assert run_cli(*patch_command, "--out", run).status == 0
     assert [path.name for path in (run / "checkpoints").iterdir()] == ["notes.txt"]
+
+
+def test_fine_tuning_starts_from_the_run_and_inherits_its_photos(dataset, unbroken, run_cli, tmp_path):
+    write_sample(own := tmp_path / "own", 2, seed=5, shape=(64, 96))
+    command = ("train", own, "--init", unbroken, "--batch", 8, "--steps", 10, "--precision", "float32")
+    assert run_cli(*command, "--learning-rate", 1e-7, "--out", run := tmp_path / "run").status == 0
+    first, tuned = (load_file(folder / "patch.safetensors") for folder in (unbroken, run))
+    assert 0 < max(np.abs(first[name] - tuned[name]).max() for name in first if first[name].dtype == "f") < 1e-5
+    assert json.loads((run / "config.json").read_text())["size"] == 96
+    for seen in (dataset, own):
+        assert "trained on every photo" in run_cli("evaluate", seen, "--model", run).stderr
+    assert "cannot start a fcn" in run_cli(*command, "--model", "fcn", "--out", tmp_path / "other").stderr

@@ -5,7 +5,7 @@ import pytest
 from jshadow.data.fingerprints import fingerprint
 from jshadow.data.images import resize
 from jshadow.data.sample import generate_scene
-from jshadow.training import augmentation, sampling
+from jshadow.training import augmentation, sampling, simulation
 from jshadow.training.photos import hold_out
 
 
@@ -46,13 +46,13 @@ def test_narrow_photos_without_edges_or_shadow_are_sampled(shape):
     for sampler in (
         sampling.patch_sampler(photos),
         sampling.fcn_sampler(photos, 48),
-        augmentation.semantic_sampler(photos, 32),
+        augmentation.semantic_sampler(photos, 48, 32),
     ):
         assert {crop.shape for crop in draws(sampler, 60)} == {(32, 32, 4)}
 
 
 def test_augmented_masks_still_mark_the_darker_pixels():
-    crops = draws(augmentation.semantic_sampler([labelled(seed, (96, 128)) for seed in range(4)], 64), 200)
+    crops = draws(augmentation.semantic_sampler([labelled(seed, (96, 128)) for seed in range(4)], 96, 64), 200)
     mixed = [crop for crop in crops if 0.1 < (crop[..., 3] > 127).mean() < 0.9]
     darker = [c[c[..., 3] > 127, :3].mean() < c[c[..., 3] < 127, :3].mean() for c in mixed]
     assert len(mixed) > 100 and np.mean(darker) > 0.95
@@ -63,9 +63,10 @@ def test_added_shadows_are_labelled_and_added_objects_are_not():
     random, lit = (np.random.default_rng(0), np.dstack([np.full((64, 64, 3), 200), np.zeros((64, 64))]).astype("f"))
     shape = np.zeros((64, 64), "f")
     shape[:, 32:] = 255
-    shaded = augmentation.cast_shadow(lit, shape, 0.7, random)
+    shaded = simulation.cast_shadow(lit, shape, 0.7, random)
     assert (shaded[..., 3] == shape).all() and shaded[0, -1, 1] < 175 and shaded[0, 0, 1] == pytest.approx(200)
-    covered = augmentation.add_black_object(np.full_like(lit, 255), lit, random)
+    assert not simulation.cast_shadow(lit / 10, shape, 0.7, random)[..., 3].any()  # Nobody could see it on black.
+    covered = simulation.add_black_object(np.full_like(lit, 255), lit, random)
     red, label = covered[..., 0], covered[..., 3]
     black = red.min()
     assert black < 60
@@ -86,5 +87,5 @@ def test_the_channel_of_unlabelled_pixels_moves_with_the_photo():
     for sampler in (sampling.patch_sampler([photo]), sampling.fcn_sampler([photo], 96)):
         for crop in draws(sampler, 12):
             assert np.abs(crop[..., 0].astype(int) - crop[..., 3]).max() <= 1 and not crop[..., 4].any()
-    crops = draws(augmentation.semantic_sampler([photo], 64), 100)
+    crops = draws(augmentation.semantic_sampler([photo], 96, 64), 100)
     assert {crop.shape for crop in crops} == {(64, 64, 5)} and 0.3 < np.mean(crops, axis=(0, 1, 2))[3] / 255 < 0.6

@@ -116,13 +116,18 @@ def settle(
 
 
 def write_mask(path: Path, mask: Mask, ignored: Mask | None = None, ignore_value: str | None = None) -> None:
-    """White on black. With an `ignore_value`, the `ignored` pixels are written as `written_values` says."""
-    if ignore_value is None or ignored is None:
-        write_png(path, mask * np.uint8(255))
-        return
+    write_png(path, mask_levels(mask, ignored, ignore_value))
+
+
+def mask_levels(
+    mask: Mask, ignored: Mask | None = None, ignore_value: str | None = None
+) -> UInt8[np.ndarray, "height width *rgb"]:
+    """White on black. With an `ignore_value`, the three kinds of pixel take the values of `written_values`."""
+    if ignore_value is None:
+        return mask * np.uint8(255)
     colours = np.array([colour_of(value) for value in written_values(ignore_value)], np.uint8)
     is_grey = (colours == colours[:, :1]).all()
-    write_png(path, (colours[:, 0] if is_grey else colours)[np.where(ignored, IGNORED, mask)])
+    return (colours[:, 0] if is_grey else colours)[np.where(False if ignored is None else ignored, IGNORED, mask)]
 
 
 def written_values(ignore_value: str) -> tuple[str, str, str]:

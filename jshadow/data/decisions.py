@@ -10,7 +10,7 @@ from jshadow.data.record import RECORD
 from jshadow.data.recovered import read_summary
 from jshadow.errors import UserError, note
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks `reviewed`.
 _OPTIONS = {"trusted": "--trusted", "rejected": "--reject"}
 
 
@@ -27,6 +27,7 @@ NO_LISTS = Lists()
 class Decisions(NamedTuple):
     trusted: frozenset[str]
     rejected: frozenset[str]
+    reviewed: frozenset[str] = frozenset()  # Accepted or corrected. The mask in the output is the person's.
 
     def save(self, out: Path) -> None:
         write_json(_path(out), {"format": FORMAT, **{kind: sorted(names) for kind, names in self._asdict().items()}})
@@ -36,8 +37,8 @@ def read_decisions(out: Path) -> Decisions:
     path = _path(out)
     try:
         stored = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, **read_summary(out)}
-        if stored["format"] != FORMAT:
-            raise UserError(f"{path}: has format {stored['format']}, and this jshadow reads {FORMAT}. Upgrade.")
+        if stored["format"] not in (1, FORMAT):
+            raise UserError(f"{path}: has format {stored['format']}, and this jshadow reads up to {FORMAT}. Upgrade.")
         return Decisions(*(frozenset(stored.get(kind, ())) for kind in Decisions._fields))
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path}: damaged. Delete it, and give --trusted and --reject again.") from error
@@ -46,14 +47,14 @@ def read_decisions(out: Path) -> Decisions:
 def revise_decisions(earlier: Decisions, lists: Lists, names: Set[str]) -> Decisions:
     """A list speaks for the photos of the set, which has these `names`. Decisions on other photos wait for them."""
     revised = []
-    for kind, before, given in zip(Decisions._fields, earlier, lists, strict=True):
+    for kind, before, given in zip(Lists._fields, (earlier.trusted, earlier.rejected), lists, strict=True):
         option = _OPTIONS[kind]
         if given is None and (kept := before & names):
             note(f"Kept {len(kept)} mask(s) {kind}, as in the last run. To change that, give {option} a new list.")
         if given is not None and (dropped := (before & names) - given):
             note(f"{len(dropped)} mask(s) are no longer {kind}, since {option} omits them: {min(dropped)}, for one.")
         revised.append(before if given is None else (before - names) | given)
-    return Decisions(*revised)
+    return Decisions(revised[0], revised[1], earlier.reviewed)
 
 
 def _path(out: Path) -> Path:

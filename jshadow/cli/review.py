@@ -1,0 +1,50 @@
+"""`jshadow review`: label and review masks in a browser."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jshadow.cli.common import prepare_device, tell
+from jshadow.cli.detect import Backbone
+from jshadow.cpu import keep_freed_memory
+from jshadow.errors import UserError
+
+
+def review(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[OUT]", help="The output of `recover`, or of an earlier review.")
+    ] = None,
+    images: Annotated[Path | None, typer.Option(help="A folder of photos to label, or where OUT's now are.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for the labels of --images.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="Whose masks labelling starts from: 'shipped', a run, or 'none'.", show_default="shipped"),
+    ] = None,
+    backbone: Backbone = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On this machine.", show_default="any free one")] = 0,
+) -> None:
+    """Serve a page on which to accept, reject and correct masks. Every action is saved at once."""
+    target = folder or out
+    if target is None or (folder and out):
+        raise UserError("Give the output folder of `recover`, or else --images and --out.")
+    keep_freed_memory()
+    from jshadow.review.queue import open_queue
+    from jshadow.review.server import serve
+    from jshadow.review.session import open_desk
+
+    queue = open_queue(target, images)
+    if queue.is_recovery and model:
+        raise UserError(f"{target}: is a recovery, and has its masks already. Leave out --model.")
+    start = None if queue.is_recovery or model == "none" else model or "shipped"
+    if start:
+        prepare_device()
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It would warn whenever a request has to wait.
+
+    def announce(address: str) -> None:
+        tell(f"Open this address to review {len(queue.entries)} photo(s). Ctrl-C ends the review.")
+        print(address, flush=True)
+
+    with open_desk(queue, start, backbone) as desk:
+        serve(desk, port, announce)

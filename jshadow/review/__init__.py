@@ -1,0 +1,1 @@
+"""Labelling and reviewing masks in a browser."""

@@ -1,0 +1,188 @@
+"""One review in progress: what each photo looks like now, and each action on it, saved before it is answered."""
+
+import hashlib
+import io
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from jshadow.annotation.correct import Colours, bin_colours
+from jshadow.data.changes import Changes, read_changes, write_changes
+from jshadow.data.examples import Example
+from jshadow.data.images import Photo, encode_jpeg, encode_png, fit_within, read_photo, resize
+from jshadow.data.masks import Mask
+from jshadow.data.masks.convention import mask_levels
+from jshadow.data.recovered import changes_path, written_convention
+from jshadow.errors import UserError
+from jshadow.review.actions import Action, Verdict, perform
+from jshadow.review.guesses import Guesses
+from jshadow.review.history import History, Step
+from jshadow.review.labels import Labels
+from jshadow.review.queue import Entry, Queue
+
+_OPEN_PHOTOS = 4  # The one in view, its neighbours, and one for a second tab.
+_LARGEST_SHOWN_SIDE = 16_384  # Browsers draw no larger picture reliably.
+_SHOWN_QUALITY = 92
+
+
+class Conflict(UserError):
+    """The mask has changed since the page last saw it."""
+
+
+@dataclass
+class _Sheet:
+    """A photo that is open. `mask` is the one that `file` holds, so that no stroke waits for decoding."""
+
+    jpeg: bytes
+    colours: Colours
+    proposal: Changes
+    knows_given_mask: bool
+    mask: Mask
+    file: bytes | None = None
+
+
+class Desk:
+    """Photos are named by their place in `queue.entries`. Threads may share it."""
+
+    def __init__(self, queue: Queue, history: History, guesses: Guesses | None = None) -> None:
+        self.queue, self._history, self._guesses = queue, history, guesses
+        self._labels = Labels(queue)
+        self._verdicts = [self._labels.verdict(entry) for entry in queue.entries]
+        self._lock = threading.Lock()
+        self._opened = lru_cache(_OPEN_PHOTOS)(self._open)
+
+    def listing(self) -> list[dict[str, Any]]:
+        """A row for each photo. Its doubt is None until the detector has seen it."""
+        return [
+            {
+                "file": entry.name + entry.photo.suffix,
+                "doubt": self._guesses.doubts.get(entry.name) if self._guesses else entry.doubt or 0.0,
+                "cause": entry.cause,
+                "verdict": verdict,
+            }
+            for entry, verdict in zip(self.queue.entries, self._verdicts, strict=True)
+        ]
+
+    def photo(self, number: int) -> bytes:
+        """As a JPEG, whatever its file is."""
+        return self._sheet(number).jpeg
+
+    def state(self, number: int) -> dict[str, Any]:
+        sheet = self._sheet(number)
+        with self._lock:
+            return self._describe(number, sheet, self._current(number, sheet))
+
+    def masks(self, number: int) -> bytes:
+        """The given and the current mask, in one PNG."""
+        sheet = self._sheet(number)
+        with self._lock:
+            self._current(number, sheet)
+        write_changes(picture := io.BytesIO(), Changes(sheet.proposal.before, sheet.mask))
+        return picture.getvalue()
+
+    def act(self, number: int, action: Action, version: str) -> dict[str, Any]:
+        """Do `action`, unless the mask is no longer at the `version` that the person saw. Returns the new state."""
+        entry, sheet = self.queue.entries[number], self._sheet(number)
+        if self._guesses and action.stroke:
+            self._guesses.hold_off()
+        with self._lock:
+            current = self._current(number, sheet)
+            if version != self._version(entry, current):
+                raise Conflict("This mask was changed in another tab or program. Your last action was not applied.")
+            if action.kind == "undo":
+                self._undo(entry)
+            else:
+                self._advance(entry, sheet, current, action)
+            return self._describe(number, sheet, self._current(number, sheet))
+
+    def _undo(self, entry: Entry) -> None:
+        if (earlier := self._history.step(entry.name, back=1)) is None:
+            raise UserError("There is nothing to undo on this photo.")
+        self._labels.write(entry, earlier)
+        self._history.pop(entry.name)
+
+    def _advance(self, entry: Entry, sheet: _Sheet, current: Step, action: Action) -> None:
+        if action.kind == "reject" and not sheet.knows_given_mask:
+            raise UserError("This folder does not hold the mask as it was given. Run `recover` again.")
+        earlier = self._history.strokes(entry.name)
+        mask, verdict = perform(action, sheet.mask, current.verdict, sheet.proposal, sheet.colours, earlier)
+        if verdict is Verdict.REJECTED and not entry.has_given_mask:
+            file = None  # An empty mask would claim that the photo has no shadow.
+        elif mask is sheet.mask and current.file:
+            file = current.file
+        else:
+            file = encode_png(mask_levels(mask, sheet.proposal.ignored, self.queue.ignore_value))
+        step = Step(verdict, file, None if action.kind == "area" else action.stroke)
+        if step.is_like(current):
+            return
+        if not self._history.depth(entry.name):
+            self._history.push(entry.name, current)
+        # After a kill between these two, the file counts as an edit from outside, and the history takes it in.
+        self._labels.write(entry, step)
+        self._history.push(entry.name, step)
+        sheet.mask, sheet.file = mask, file
+
+    def _current(self, number: int, sheet: _Sheet) -> Step:
+        """The step that is on the disk. The sheet and the history are brought in line with it."""
+        entry = self.queue.entries[number]
+        current = self._labels.read(entry)
+        if current.file is None:
+            sheet.mask = sheet.proposal.before if current.verdict is Verdict.REJECTED else sheet.proposal.after
+        elif current.file != sheet.file:
+            sheet.mask = self._read_mask(entry, sheet.mask.shape)
+        sheet.file, self._verdicts[number] = current.file, current.verdict
+        if (latest := self._history.step(entry.name)) and not latest.is_like(current):
+            self._history.push(entry.name, current)
+        return current
+
+    def _version(self, entry: Entry, step: Step) -> str:
+        return f"{self._history.depth(entry.name)}-{step.verdict}-{hashlib.sha256(step.file or b'').hexdigest()[:16]}"
+
+    def _describe(self, number: int, sheet: _Sheet, step: Step) -> dict[str, Any]:
+        entry, (height, width) = self.queue.entries[number], sheet.mask.shape
+        return {
+            "version": self._version(entry, step),
+            "verdict": step.verdict,
+            "width": width,
+            "height": height,
+            "canUndo": self._history.depth(entry.name) > 1,
+            "canReject": sheet.knows_given_mask,
+        }
+
+    def _sheet(self, number: int) -> _Sheet:
+        return self._opened(number, self.queue.entries[number].photo.stat().st_mtime_ns)
+
+    def _open(self, number: int, _modified: int) -> _Sheet:
+        entry = self.queue.entries[number]
+        photo = read_photo(entry.photo)
+        proposal, knows_given_mask = self._proposal(entry, photo)
+        shown = resize(photo, fit_within(photo.shape, min(max(photo.shape[:2]), _LARGEST_SHOWN_SIDE)))
+        jpeg = encode_jpeg(shown, _SHOWN_QUALITY)
+        return _Sheet(jpeg, bin_colours(photo), proposal, knows_given_mask, proposal.after)
+
+    def _proposal(self, entry: Entry, photo: Photo) -> tuple[Changes, bool]:
+        """The masks before and after, and whether the first is known."""
+        nothing = np.zeros(photo.shape[:2], bool)
+        if not self.queue.is_recovery:
+            return Changes(nothing, self._guesses.mask(entry, photo) if self._guesses else nothing), True
+        path = changes_path(self.queue.folder, entry.name)
+        if not path.exists():
+            _, mask, ignored, _ = self._example(entry).read_all()
+            return Changes(mask, mask, ignored), False
+        changes = read_changes(path)
+        if changes.before.shape != nothing.shape:
+            raise UserError(f"{entry.photo}: has another size than when it was recovered. Run `recover` again.")
+        has_ignored = entry.has_given_mask and self.queue.ignore_value
+        return changes if has_ignored else changes._replace(ignored=None), True
+
+    def _example(self, entry: Entry) -> Example:
+        path = self._labels.path(entry)
+        return Example(entry.name, entry.photo, path, written_convention(path, self.queue.ignore_value))
+
+    def _read_mask(self, entry: Entry, shape: tuple[int, ...]) -> Mask:
+        example = self._example(entry)
+        mask = example.convention.read(example.layer())[0]
+        return mask if mask.shape == shape else example.read()[1]

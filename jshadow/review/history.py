@@ -1,0 +1,86 @@
+"""Every state that a review has given each mask, for undoing; and the detector's guesses. They are kept in SQLite."""
+
+import json
+import os
+import sqlite3
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jshadow.annotation.strokes import Stroke
+from jshadow.data.record import RECORD
+from jshadow.errors import UserError
+from jshadow.review.actions import Verdict
+
+FORMAT = 1
+_TABLES = f"""
+    CREATE TABLE IF NOT EXISTS steps (number INTEGER PRIMARY KEY, name BLOB, verdict TEXT, file BLOB, stroke TEXT);
+    CREATE INDEX IF NOT EXISTS steps_by_name ON steps (name);
+    CREATE TABLE IF NOT EXISTS guesses (name BLOB PRIMARY KEY, stamp TEXT, doubt REAL, file BLOB);
+    PRAGMA user_version = {FORMAT};
+"""
+
+
+class Step(NamedTuple):
+    verdict: Verdict
+    file: bytes | None  # The content of the mask's file, if there is one.
+    stroke: Stroke | None = None  # The one that led here.
+
+    def is_like(self, other: "Step") -> bool:
+        """A correction that leaves the accepted mask as it was cannot be told from accepting it."""
+        are_trusted = self.verdict.is_trusted and other.verdict.is_trusted
+        return self.file == other.file and (are_trusted or self.verdict is other.verdict)
+
+
+class History:
+    """Threads may share it. Each change is on the disk when its call returns."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._lock = folder / RECORD / "review.sqlite", threading.Lock()
+        self._path.parent.mkdir(exist_ok=True)
+        try:
+            self._database = sqlite3.connect(self._path, check_same_thread=False, isolation_level=None)
+            if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise UserError(f"{self._path}: has format {version}, and this jshadow reads {FORMAT}. Upgrade.")
+            self._database.executescript(_TABLES)
+        except sqlite3.Error as error:
+            raise UserError(
+                f"{self._path}: cannot be used ({error}). Deleting it loses only the undo history."
+            ) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def depth(self, name: str) -> int:
+        return self._run("SELECT count(*) FROM steps WHERE name = ?", name)[0][0]
+
+    def step(self, name: str, back: int = 0) -> Step | None:
+        """The latest step, or the one that lies `back` steps before it, without its stroke."""
+        rows = self._run("SELECT verdict, file FROM steps WHERE name = ? ORDER BY number DESC LIMIT ?, 1", name, back)
+        return Step(Verdict(rows[0][0]), rows[0][1]) if rows else None
+
+    def strokes(self, name: str) -> list[Stroke]:
+        rows = self._run("SELECT stroke FROM steps WHERE name = ? AND stroke IS NOT NULL ORDER BY number", name)
+        return [Stroke(*json.loads(stroke)) for (stroke,) in rows]
+
+    def push(self, name: str, step: Step) -> None:
+        stroke = step.stroke and json.dumps(step.stroke)
+        self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)", name, step.verdict.value, step.file, stroke)
+
+    def pop(self, name: str) -> None:
+        self._run("DELETE FROM steps WHERE number = (SELECT max(number) FROM steps WHERE name = ?)", name)
+
+    def guess(self, name: str, stamp: str) -> tuple[float, bytes] | None:
+        """The doubt and the PNG of a guess, if it was made from the photo and the model that `stamp` stands for."""
+        return next(iter(self._run("SELECT doubt, file FROM guesses WHERE name = ? AND stamp = ?", name, stamp)), None)
+
+    def keep_guess(self, name: str, stamp: str, doubt: float, file: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO guesses VALUES (?, ?, ?, ?)", name, stamp, doubt, file)
+
+    def _run(self, statement: str, name: str, *values: object) -> list[Any]:
+        try:
+            with self._lock:  # A file's name need not be valid Unicode, so it is stored as bytes.
+                return self._database.execute(statement, (os.fsencode(name), *values)).fetchall()
+        except sqlite3.Error as error:
+            raise UserError(f"{self._path}: cannot be used ({error}).") from error
