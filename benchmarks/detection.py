@@ -51,6 +51,22 @@ def in_pytorch(detector: Detector, dtype: str) -> Detector:
         with torch.inference_mode(), torch.autocast("cpu", enabled=dtype == "bfloat16"):
             return twin(channels_first(view[None]))[0].permute(1, 2, 0).contiguous().float().numpy()
 
+    return with_network(detector, run_network)
+
+
+def without_network(detector: Detector) -> Detector:
+    """The host's share of the work, which bounds what a GPU can reach. Each answer is computed only once."""
+    answers = {}
+
+    def replay(view: np.ndarray) -> np.ndarray:
+        if (key := view[::16, ::16].tobytes()) not in answers:
+            answers[key] = detector._predict.run_network(view)
+        return answers[key]
+
+    return with_network(detector, replay)
+
+
+def with_network(detector: Detector, run_network: Callable[[np.ndarray], np.ndarray]) -> Detector:
     swapped = copy.copy(detector)
     swapped._predict = copy.copy(detector._predict)
     swapped._predict.run_network = run_network
@@ -64,6 +80,7 @@ def folder(scratch: Path, arguments: argparse.Namespace) -> None:
     else:
         dtypes = ("float32", "bfloat16") if has_bfloat16() else ("float32",)
         detectors |= {f"PyTorch {dtype}": in_pytorch(detectors["semantic"], dtype) for dtype in dtypes}
+        detectors["without the network"] = without_network(detectors["semantic"])
     jobs, _ = plan(PHOTOS, outputs := OutputFolder(scratch, "detect"))
     runs = {name: lambda d=detector: list(detect_files(d, jobs, outputs)) for name, detector in detectors.items()}
     seconds = interleaved(runs, 3)

@@ -44,9 +44,8 @@ def photos(detector: Detector, pairs: Pairs, split: str) -> None:
     found, drawn = sum(map(pieces, masks)), sum(map(pieces, truths))
     print(f"{found} pieces against {drawn}: {found / drawn:.1f} times")
     thin = [truth > cv2.morphologyEx(truth.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5))) for truth in truths]
-    print(
-        f"found of the shadow under five pixels wide: {100 - pool(map(count_pixels, thin, masks)).scores()['shadow_error']:.1f}%"
-    )
+    missed = pool(map(count_pixels, thin, masks)).scores()["shadow_error"]
+    print(f"found of the shadow under five pixels wide: {100 - missed:.1f}%")
     marked = 100 * np.array([detector(path).mean() for path in find_files(DATA / "shadow-free" / split)])
     print(f"marked on {len(marked)} shadow-free photos: {marked.mean():.2f}%, at most {marked.max():.1f}%")
 

@@ -27,7 +27,9 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     write_jpeg(Path("photo.jpg"), generate_scene(0)[0])
     exec(examples(page), names := {})
     checks = {
-        "detecting.md": lambda: names["mask"].shape == (192, 256) and names["mask"].any(),
+        "detecting.md": lambda: (
+            names["mask"].shape == (192, 256) and names["mask"].any() and names["gradient"].shape == (1, 96, 128, 3)
+        ),
         "lssvm.md": lambda: len(names["results"]) == 3,
         "recovering.md": lambda: sum(map(np.sum, names["result"].masks)) > np.sum(names["lazy"]),
         "objects.md": lambda: 0 <= names["angle"] < 180,

@@ -1,8 +1,9 @@
 """Georeferenced rasters, read and written a window at a time through rasterio."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from jshadow.data.images import Photo, as_rgb, white_level
 from jshadow.errors import UserError
 
 Valid = Bool[np.ndarray, "height width"]
+Window = tuple[tuple[int, int], tuple[int, int]]  # The ranges of rows and of columns.
 RowWriter = Callable[[int, UInt8[np.ndarray, "height width *rgb"], Valid | None], None]
 
 MAX_SIDE = 250_000  # Pixels. Memory grows with the width alone.
@@ -72,6 +74,7 @@ class Raster:
             "compress": "deflate",
             "bigtiff": "if_safer",
         }
+        checksums: dict[Window, int] = {}
         with rasterio.open(
             path.absolute(), "w", "GTiff", width, height, bands, dtype="uint8", rpcs=source.rpcs, **place, **layout
         ) as target:
@@ -82,11 +85,14 @@ class Raster:
             def write(top: int, pixels: UInt8[np.ndarray, "height width *rgb"], valid: Valid | None) -> None:
                 window = ((top, top + len(pixels)), (0, width))
                 planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-                target.write(planes if valid is None else planes * valid, window=window)
+                planes = planes if valid is None else planes * valid
+                checksums[window] = _checksum(planes, np.ones(planes.shape[1:], bool) if valid is None else valid)
+                target.write(planes, window=window)
                 if valid is not None:
                     target.write_mask(valid, window=window)
 
             yield write
+        _check_written(path, checksums)
 
     def _samples(self, top: int, bottom: int) -> tuple[Shaped[np.ndarray, "height width *rgb"], Valid | None]:
         source, window = self._source, ((top, min(bottom, self.shape[0])), (0, self.shape[1]))
@@ -146,6 +152,19 @@ def _naming_damage(path: Path) -> Iterator[None]:
         yield
     except (RasterioError, UnicodeError) as error:
         raise UserError(f"{path}: cannot be read ({error.__cause__ or error}).") from error
+
+
+def _check_written(path: Path, checksums: Mapping[Window, int]) -> None:
+    """GDAL writes its last blocks on closing, and rasterio raises no error if the disk is full by then."""
+    with suppress(UserError), _opened(path) as written, _naming_damage(path):
+        found = (_checksum(written.read(window=each), written.read_masks(1, window=each) > 0) for each in checksums)
+        if list(found) == list(checksums.values()):
+            return
+    raise OSError("the file does not hold what was written")
+
+
+def _checksum(planes: UInt8[np.ndarray, "bands height width"], valid: Valid) -> int:
+    return zlib.crc32(planes.tobytes(), zlib.crc32(valid.tobytes()))
 
 
 def _palette(source: Any) -> UInt8[np.ndarray, "entries 3"]:

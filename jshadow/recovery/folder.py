@@ -86,6 +86,7 @@ def write_photo(
     status = "trusted" if name in decisions.trusted else "rejected" if name in decisions.rejected else "applied"
     if name in decisions.reviewed and outputs.state(mask_path(out, name)) is not State.FREE:
         status = "edited"
+        _, before, ignored, _ = example.read_all()  # The plan knows only the person's mask.
     elif example.mask is None and (status != "applied" or probability is None):
         outputs.remove(mask_path(out, name))  # An empty mask would claim that the photo has no shadow.
         status = "unlabelled" if status == "applied" else status

@@ -4,6 +4,7 @@ import hashlib
 import io
 import threading
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
@@ -28,6 +29,14 @@ _LARGEST_SHOWN_SIDE = 16_384  # Browsers draw no larger picture reliably.
 _SHOWN_QUALITY = 92
 
 
+class Given(Enum):
+    """What is known of a photo's mask as it was given to `recover`."""
+
+    KNOWN = auto()
+    NONE = auto()  # The photo had no mask.
+    LOST = auto()  # An earlier release did not store it.
+
+
 class Conflict(UserError):
     """The mask has changed since the page last saw it."""
 
@@ -39,7 +48,7 @@ class _Sheet:
     jpeg: bytes
     colours: Colours
     proposal: Changes
-    knows_given_mask: bool
+    given: Given
     mask: Mask
     file: bytes | None = None
 
@@ -59,7 +68,7 @@ class Desk:
         return [
             {
                 "file": entry.name + entry.photo.suffix,
-                "doubt": self._guesses.doubts.get(entry.name) if self._guesses else entry.doubt or 0.0,
+                "doubt": self._guesses.doubts.get(entry.name) if self._guesses else entry.doubt,
                 "cause": entry.cause,
                 "verdict": verdict,
             }
@@ -105,11 +114,11 @@ class Desk:
         self._history.pop(entry.name)
 
     def _advance(self, entry: Entry, sheet: _Sheet, current: Step, action: Action) -> None:
-        if action.kind == "reject" and not sheet.knows_given_mask:
+        if action.kind == "reject" and sheet.given is Given.LOST:
             raise UserError("This folder does not hold the mask as it was given. Run `recover` again.")
         earlier = self._history.strokes(entry.name)
         mask, verdict = perform(action, sheet.mask, current.verdict, sheet.proposal, sheet.colours, earlier)
-        if verdict is Verdict.REJECTED and not entry.has_given_mask:
+        if verdict is Verdict.REJECTED and sheet.given is Given.NONE:
             file = None  # An empty mask would claim that the photo has no shadow.
         elif mask is sheet.mask and current.file:
             file = current.file
@@ -149,7 +158,7 @@ class Desk:
             "width": width,
             "height": height,
             "canUndo": self._history.depth(entry.name) > 1,
-            "canReject": sheet.knows_given_mask,
+            "canReject": sheet.given is not Given.LOST,
         }
 
     def _sheet(self, number: int) -> _Sheet:
@@ -158,25 +167,25 @@ class Desk:
     def _open(self, number: int, _modified: int) -> _Sheet:
         entry = self.queue.entries[number]
         photo = read_photo(entry.photo)
-        proposal, knows_given_mask = self._proposal(entry, photo)
+        proposal, given = self._proposal(entry, photo)
         shown = resize(photo, fit_within(photo.shape, min(max(photo.shape[:2]), _LARGEST_SHOWN_SIDE)))
         jpeg = encode_jpeg(shown, _SHOWN_QUALITY)
-        return _Sheet(jpeg, bin_colours(photo), proposal, knows_given_mask, proposal.after)
+        return _Sheet(jpeg, bin_colours(photo), proposal, given, proposal.after)
 
-    def _proposal(self, entry: Entry, photo: Photo) -> tuple[Changes, bool]:
-        """The masks before and after, and whether the first is known."""
+    def _proposal(self, entry: Entry, photo: Photo) -> tuple[Changes, Given]:
         nothing = np.zeros(photo.shape[:2], bool)
         if not self.queue.is_recovery:
-            return Changes(nothing, self._guesses.mask(entry, photo) if self._guesses else nothing), True
+            return Changes(nothing, self._guesses.mask(entry, photo) if self._guesses else nothing), Given.NONE
         path = changes_path(self.queue.folder, entry.name)
         if not path.exists():
             _, mask, ignored, _ = self._example(entry).read_all()
-            return Changes(mask, mask, ignored), False
+            return Changes(mask, mask, ignored), Given.LOST
         changes = read_changes(path)
         if changes.before.shape != nothing.shape:
             raise UserError(f"{entry.photo}: has another size than when it was recovered. Run `recover` again.")
-        has_ignored = entry.has_given_mask and self.queue.ignore_value
-        return changes if has_ignored else changes._replace(ignored=None), True
+        if changes.ignored is not None and changes.ignored.all():
+            return changes._replace(ignored=None), Given.NONE
+        return changes, Given.KNOWN
 
     def _example(self, entry: Entry) -> Example:
         path = self._labels.path(entry)

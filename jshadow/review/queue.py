@@ -27,9 +27,8 @@ LABELLING_FORMAT = 1
 class Entry(NamedTuple):
     name: str  # The photo's path below its folder, without the extension.
     photo: Path
-    doubt: float | None = None  # From 0, for a mask that needs no look. Above 1 for one that is wrong as a whole.
+    doubt: float = 0.0  # From 0, for a mask that needs no look. Above 1 for one that is wrong as a whole.
     cause: str = ""
-    has_given_mask: bool = False
 
 
 class Queue(NamedTuple):
@@ -85,7 +84,7 @@ def _recovered_entries(out: Path, images: Path, summary: dict) -> list[Entry]:
         photos = by_name.get(_key(name), [])
         if photo := next((each for each in photos if _name(each, images) == name), next(iter(photos), None)):
             doubt, cause = rows.get(inert(name), (0.0, ""))
-            entries.append(Entry(name, photo, doubt, cause, has_given_mask=cause != "unlabelled"))
+            entries.append(Entry(name, photo, doubt, cause))
     if not entries:
         raise UserError(f"{images}: holds none of the photos of {out}. Give their folder with --images.")
     if missing := sorted({*names} - {entry.name for entry in entries}):

@@ -1,6 +1,8 @@
 """Tiles, rasters, batches and videos. Most tests stand a plain rule in for the network, so that the answer is known."""
 
 import json
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -103,6 +105,22 @@ def test_a_geotiff_keeps_its_place_and_its_missing_data(kind, run_cli, detector,
     source.write_bytes(source.read_bytes()[:-20_000])
     before = (out / source.name).read_bytes()
     assert run_cli("detect", source, "--out", out).status == 2 and (out / source.name).read_bytes() == before
+
+
+def test_a_geotiff_that_is_cut_short_on_closing_is_an_error(tmp_path):
+    resource = pytest.importorskip("resource")
+    noise = np.random.default_rng(0).integers(0, 256, (1, 100, 100), np.uint8)
+    with rasterio.open(source := tmp_path / "a.tif", "w", "GTiff", 100, 100, 1, dtype="uint8", **PLACE) as file:
+        file.write(noise)
+    script = f"""
+import pathlib, resource, jshadow.data.geotiff as geotiff
+with geotiff.open_raster(pathlib.Path({str(source)!r})) as raster, raster.twin(raster.path.with_stem("b")) as write:
+    write(0, raster.read_rows(0, 100)[0][..., 0], None)
+    resource.setrlimit({resource.RLIMIT_FSIZE}, (2000, 2000))
+"""
+    assert (
+        b"does not hold what was written" in subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+    )
 
 
 def test_growing_and_feathering_follow_the_distance_from_the_shadow(run_cli, detector, tmp_path, monkeypatch):

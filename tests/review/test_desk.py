@@ -70,6 +70,8 @@ def test_the_next_recovery_keeps_and_trusts_what_a_person_has_judged(recovered, 
         np.testing.assert_array_equal(recovered.mask(name), masks[name])
     with reviewing(recovered.out) as client:
         verdicts = {row["file"][:-4]: row["verdict"] for row in client.get("/secret/photos").json}
+        client.act(corrected, kind="reject")
+    np.testing.assert_array_equal(recovered.mask(corrected), recovered.given(corrected))
     assert [verdicts[name] for name in recovered.names] == ["accepted", "corrected", "rejected", "corrected"]
 
 

@@ -221,7 +221,8 @@ def test_an_unfinished_run_of_format_1_resumes(patch_command, killed, run_cli, t
 def test_fine_tuning_starts_from_the_run_and_inherits_its_photos(dataset, unbroken, run_cli, tmp_path):
     write_sample(own := tmp_path / "own", 2, seed=5, shape=(64, 96))
     command = ("train", own, "--init", unbroken, "--batch", 8, "--steps", 10, "--precision", "float32")
-    assert run_cli(*command, "--learning-rate", 1e-7, "--out", run := tmp_path / "run").status == 0
+    run = tmp_path / "run"
+    assert run_cli(*command, "--learning-rate", 1e-7, "--out", run).status == 0
     first, tuned = (load_file(folder / "patch.safetensors") for folder in (unbroken, run))
     assert 0 < max(np.abs(first[name] - tuned[name]).max() for name in first if first[name].dtype == "f") < 1e-5
     assert json.loads((run / "config.json").read_text())["size"] == 96
