@@ -17,10 +17,12 @@ from flax import nnx
 
 from jshadow import devices, lssvm
 from jshadow.clustering import descriptors
+from jshadow.detection import predictors
 from jshadow.lssvm import scheduling
 from jshadow.lssvm.clusters import REGS, SCALES, Cluster
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import random_weights
+from jshadow.models.saved import open_finished
 from jshadow.recovery.driver import batch_length
 from jshadow.recovery.paper import cluster, describe
 from jshadow.recovery.paper import method as paper
@@ -125,9 +127,8 @@ def solver(every: int) -> dict[str, Any]:
     return {"batches": len(batches), "shapes": len(shapes), "compile_seconds": seconds, "programs": programs}
 
 
-def training(every: int) -> dict[str, Any]:
+def training() -> dict[str, Any]:
     """The semantic model's loss and gradient, under the `gpu` recipe."""
-    semantic.LAYERS = semantic.LAYERS if every == 1 else (1,)  # The blocks are all alike.
     network = semantic.Semantic(backbone(max(semantic.LAYERS)), np.random.default_rng(0))
     graph, parameters, frozen = nnx.split(network, nnx.Param, ...)
     side = crop_side(RECIPES["gpu"].semantic_size, semantic.STRIDE)
@@ -136,15 +137,26 @@ def training(every: int) -> dict[str, Any]:
     return compile_program(jax.jit(step), parameters, frozen, crops)._asdict()
 
 
+def detection() -> dict[str, Any]:
+    """The shipped detector's one program, for a batch of one device."""
+    network = semantic.merge_adapters(semantic.Semantic(backbone(max(semantic.LAYERS)), np.random.default_rng(0)))
+    side = semantic.view_side(open_finished("shipped").config["size"])
+    return compile_program(
+        predictors.forward, network, rows(predictors.ACCELERATOR_BATCH, "u1", side, side, 3)
+    )._asdict()
+
+
 def main(parts: list[str] = typer.Argument(None), every: int = 1) -> None:  # noqa: B008
-    """--every N is a quick check: it compiles every N-th program of the solver, and trains one block."""
+    """--every N is a quick check: it compiles every N-th program of the solver, and one block of the detector."""
     pretend()
+    semantic.LAYERS = semantic.LAYERS if every == 1 else (1,)  # The blocks are all alike.
     measures = {
         "loo": loo,
         "semantic": semantic_stages,
         "paper": paper_stages,
         "solver": partial(solver, every),
-        "training": partial(training, every),
+        "detection": detection,
+        "training": training,
     }
     print(json.dumps({part: measures[part]() for part in parts or measures}, indent=1))
 

@@ -1,6 +1,6 @@
 """How many strokes the review page needs, beside OpenCV's GrabCut, with a simulated annotator.
 
-    python -m benchmarks.interactive [--split test] [--every 4] [--start nothing|shipped|RUN]
+    python -m benchmarks.interactive [--split test] [--every 6] [--start nothing|shipped|RUN]
 
 The annotator strokes the largest wrong area of the current mask, until its IoU reaches 95% or the strokes run out.
 """
@@ -85,7 +85,7 @@ def summarise(results: Sequence[tuple[list[float], list[float]]]) -> str:
     return f"{'; '.join(parts)}; {1000 * np.median([t for _, times in results for t in times]):.0f} ms a stroke"
 
 
-def main(split: str = "test", every: int = 4, start: str = "nothing") -> None:
+def main(split: str = "test", every: int = 6, start: str = "nothing") -> None:
     cases = [example.read() for example in open_dataset(DATA / "sbu" / split)[::every]]
     if start == "nothing":
         masks = [np.zeros_like(truth) for _, truth in cases]

@@ -41,3 +41,7 @@ def test_the_solver_makes_many_flips_for_each_wait_and_keeps_to_its_memory(compi
 
 def test_the_semantic_models_gradient_compiles(compiled):
     assert compiled["training"]["launches"] > 0 and not compiled["training"]["launches_between_waits"]
+
+
+def test_the_detector_runs_without_waiting_for_the_host(compiled):
+    assert compiled["detection"]["launches"] > 0 and not compiled["detection"]["launches_between_waits"]

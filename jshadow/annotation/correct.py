@@ -1,7 +1,8 @@
 """Correct a mask with one more stroke. Only what looks like the stroke, and is joined to it, changes.
 
 A pixel's score is the log-odds of its colour, between the stroke's label and the other label nearby, less its distance
-from the stroke. The constants were chosen with `benchmarks.interactive` on photos of `sbu/train`.
+from the stroke, smoothed along the photo's edges.
+The constants were chosen with `benchmarks.interactive` on photos of `sbu/train`.
 """
 
 import math
@@ -13,7 +14,9 @@ from scipy import ndimage
 
 from jshadow.data.images import Photo, fit_within, resize
 from jshadow.data.masks import Mask
+from jshadow.edges import guided_coefficients
 
+Plane = Float[np.ndarray, "rows columns"]
 Colours = Int[np.ndarray, "rows columns"]  # Each pixel's bin, at the working size.
 
 WORKING_PIXELS = 640 * 480  # A larger photo is judged at this size, and the outline is interpolated.
@@ -27,8 +30,9 @@ _LEAST_REACH = 3.0  # Pixels. One reach, which is the stroke's extent, costs one
 _BIAS, _MAX_LOG_ODDS = 1.0, 4.0  # So a stroke spreads for five reaches at most.
 _RARE = 0.003  # Of the commonest colour's density. Rarer colours speak against a change.
 _OPPOSED_WEIGHT = 0.3  # Of earlier strokes, in the colours of the other label.
+_SCRAPS = 2  # The other label counts in full from this many times the area that changes.
 _SMOOTHING_PIXELS = 1.0
-_SOFT_LOG_ODDS = 2  # Scores within this of zero are kept as greys, by which an enlarged outline is placed.
+_EDGE_RADIUS, _EDGE_CONTRAST, _EDGE_WEIGHT = 6, 1.0, 0.85  # Pixels; bins of brightness; the filter's share of a score.
 
 
 def bin_colours(photo: Photo) -> Colours:
@@ -59,19 +63,29 @@ def spread_stroke(colours: Colours, is_done: Mask, stroke: Mask, opposed: Mask) 
     is_near = prior > -_MAX_LOG_ODDS
     stroked, done, against = (_histogram(colours[where]) for where in (seeds, is_done & is_near, opposed & is_near))
 
-    is_joined = seeds
+    brightness, is_joined = (colours // _BINS**2).astype(np.float32), seeds
     for _ in range(_ROUNDS):
         own = _smoothed((stroked + _histogram(colours[is_joined])) / 4 + done / 2)
-        others = _histogram(colours[is_near & ~is_done & ~is_joined])
+        rest = colours[is_near & ~is_done & ~is_joined]
+        # The last scraps of a piece that is nearly gone are weak evidence of what must stay.
+        others = _histogram(rest) * min(1, len(rest) / (_SCRAPS * int(np.count_nonzero(is_joined))))
         others = _smoothed(others + _OPPOSED_WEIGHT * (against - others) if against.any() else others)
         floor = _RARE * own.max()
         log_odds = np.log((own + floor / 100) / (others + floor)).clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
         score = cv2.GaussianBlur(log_odds.take(colours), (0, 0), _SMOOTHING_PIXELS) + prior
+        score = _along_edges(score.clip(-1, 1), brightness, is_done | stroke)
         is_joined = _joined(seeds, (score > 0) & ~is_done & ~opposed)
 
     # One pixel more, so that at full size the outline can fall between pixels, and no seam stays beside the mask.
     is_allowed = cv2.dilate(is_joined.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~opposed
-    return cv2.convertScaleAbs((1 + score / _SOFT_LOG_ODDS).clip(0, 2), alpha=255 / 2) * is_allowed
+    return cv2.convertScaleAbs((1 + score).clip(0, 2), alpha=255 / 2) * is_allowed
+
+
+def _along_edges(score: Plane, brightness: Plane, is_settled: Mask) -> Plane:
+    """Let neighbours of like brightness vote, which closes holes and puts the outline on the photo's edges."""
+    votes = np.where(is_settled, np.float32(1), score)
+    slope, offset = guided_coefficients(brightness, votes, _EDGE_RADIUS, _EDGE_CONTRAST**2)
+    return score + _EDGE_WEIGHT * (slope * brightness + offset - score)
 
 
 def _joined(seeds: Mask, candidates: Mask) -> Mask:

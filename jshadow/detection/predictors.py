@@ -26,7 +26,7 @@ from jshadow.parallel import WORKERS
 Probability = Float[np.ndarray, "height width"]
 
 MAX_DETAIL = 2048  # The longer side at which the semantic model reads colours; beyond it lies mostly noise.
-_ACCELERATOR_BATCH = 8
+ACCELERATOR_BATCH = 8
 _PIXELS_AT_ONCE = 100_000_000  # Of the photos that threads hold together. Each pixel takes about 12 bytes.
 
 compiled = partial(jax.jit, compiler_options=WIDE_VECTORS)
@@ -52,7 +52,7 @@ def at_working_size(photo: Photo, size: int) -> Photo:
 
 def batch_length() -> int:
     """Photos in a batch on all local devices. A CPU is fastest with one at a time."""
-    return jax.local_device_count() * (1 if is_cpu() else _ACCELERATOR_BATCH)
+    return jax.local_device_count() * (1 if is_cpu() else ACCELERATOR_BATCH)
 
 
 def photos_at_once(pixels: int) -> int:

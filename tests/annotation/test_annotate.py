@@ -4,8 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from jshadow.annotation.correct import bin_colours
 from jshadow.annotation.segment import grow_strokes
 from jshadow.annotation.star import geodesic_parents, star_cut
+from jshadow.annotation.strokes import Stroke, apply_stroke
+from jshadow.data.images import resize
 from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene
 
@@ -131,3 +134,20 @@ def test_bad_strokes_are_named_together(run_cli, tmp_path):
     assert outcome.status == 2
     for cause in ("a.png: has no red stroke", "b.png: is 200×50", "c.png: has no photo"):
         assert cause in outcome.stderr
+
+
+@pytest.mark.parametrize("scale", [1, 6])
+def test_one_more_stroke_changes_its_own_shadow_and_respects_earlier_strokes(scale):
+    shape = (150 * scale, 200 * scale)
+    stroked, unstroked = (resize(area, shape) for area in (STROKED, UNSTROKED))
+    grain = np.random.default_rng(0).normal([170, 160, 130], 6, (*shape, 3))
+    colours = bin_colours((grain * np.where(stroked | unstroked, 0.4, 1)[..., None]).astype(np.uint8))
+    white = Stroke(scale * np.array([[35, 60], [75, 60]]), 3 * scale, is_shadow=True)
+    grown = apply_stroke(colours, np.zeros(shape, bool), white)
+    assert np.mean(grown != stroked) < 0.005
+
+    red = Stroke(scale * np.array([[105, 0], [105, 150]]), 3 * scale, is_shadow=False)
+    stopped = apply_stroke(colours, unstroked, white, earlier=[red])
+    np.testing.assert_array_equal(stopped[:, 104 * scale :], unstroked[:, 104 * scale :])
+    erased = apply_stroke(colours, grown | unstroked, Stroke(scale * np.array([[171, 120], [179, 120]]), scale, False))
+    assert erased[unstroked].mean() < 0.05 and (erased >= grown).all()

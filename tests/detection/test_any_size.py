@@ -1,6 +1,7 @@
 """Tiles, rasters, batches and videos. Most tests stand a plain rule in for the network, so that the answer is known."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -62,6 +63,22 @@ def test_photos_of_any_shape_share_one_program(detector):
     for shape in [(200, 100), (90, 210), (33, 33)]:
         assert detector(generate_scene(0, shape)[0]).shape == shape
     assert predictors.forward._cache_size() == programs
+
+
+def test_two_devices_give_each_photo_its_own_mask(detector, tmp_path):
+    for seed in range(5):
+        write_png(tmp_path / f"in/{seed}.png", generate_scene(seed, (100 + 20 * seed, 150))[0])
+    command = [sys.executable, "-c", "from jshadow.cli import main; main()", "detect", "in", "--out", "out"]
+    run = subprocess.run(
+        command,
+        cwd=tmp_path,
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        text=True,
+    )
+    assert "2 × CPU" in run.stderr
+    for path in (tmp_path / "in").iterdir():
+        assert np.mean((np.asarray(Image.open(tmp_path / "out" / path.name)) > 0) != detector(path)) < 0.002
 
 
 @pytest.mark.parametrize("kind", ["alpha", "no-data value", "12 bits, blue first", "floats"])

@@ -25,7 +25,7 @@ from jshadow.models.saved import SHIPPED, SavedModel
 def test_the_shipped_model_is_small_and_knows_its_photos():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10**7
     model = SavedModel.open(SHIPPED)
-    assert len(model.fingerprints()) == model.config["photos"] == 380 + 52
+    assert len(model.fingerprints()) == model.config["photos"] == 380 + 52 + 113
 
 
 def test_a_path_an_image_an_array_and_a_turned_file_give_one_mask(detector, tmp_path):
@@ -77,6 +77,10 @@ def test_real_photos_are_scored_and_training_photos_are_recognised(detector, sha
     assert len(counts) == 15 and pool(counts.values()).scores()["ber"] < 5
     copies = [resize(read_photo(path), (200, 200)) for path in find_files(shared / "sbu/train/images")[::20]]
     assert matches([fingerprint(copy) for copy in copies], detector.model.fingerprints()).all()
+
+
+def test_dark_things_in_real_photos_are_not_marked(detector, shared):
+    assert np.mean([detector(path).mean() for path in find_files(shared / "shadow-free/test")]) < 0.03
 
 
 def test_a_network_is_ready_before_threads_share_it(pretrained):

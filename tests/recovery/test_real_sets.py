@@ -23,7 +23,7 @@ def scratch(shared, pretrained, tmp_path_factory):
 
 def before_and_after(kind, scratch, method="semantic", count=PHOTOS):
     examples = noisy_set("test", kind, scratch, count)
-    if method == "prior":  # The detector compiles for each shape.
+    if method == "prior":  # It runs a second network, so a part of the set must do.
         examples = [each for each in examples if 1.3 < np.divide(*Image.open(each.photo).size) < 1.35]
     return (score(examples, recovered(examples, each, scratch)) for each in ("input", method))
 

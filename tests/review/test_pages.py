@@ -142,7 +142,7 @@ def test_the_queue_by_keyboard_a_second_tab_and_a_killed_server(context, serve, 
     assert not recovered.mask(name)[y, x] and (recovered.mask(name) >= (proposed & recovered.given(name))).all()
 
 
-def test_labelling_from_nothing_with_a_stroke_a_brush_and_zoom(context, serve, tmp_path):
+def test_labelling_from_nothing_with_mouse_fingers_and_pen(context, serve, tmp_path):
     write_sample(tmp_path / "data", 1)
     truth, path = read_mask(tmp_path / "data/masks/scene000.png"), tmp_path / "out/masks/scene000.png"
     page = context.new_page()
@@ -171,3 +171,17 @@ def test_labelling_from_nothing_with_a_stroke_a_brush_and_zoom(context, serve, t
     page.keyboard.press("u")
     expect(page.locator("#done")).to_have_text("0 of 1 reviewed")
     assert not path.exists()
+
+    devtools = context.new_cdp_session(page)
+    page.keyboard.press("s")
+    left, top = on_screen(page, x, y)
+    for kind, gap in (("touchStart", 20), ("touchMove", 40), ("touchEnd", None)):
+        fingers = [{"x": left, "y": top + side * gap, "id": 1 + side} for side in (-1, 1)] if gap else []
+        devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    page.wait_for_function("() => viewer.scale > 12")
+    for kind in ("mousePressed", "mouseReleased"):
+        devtools.send(
+            "Input.dispatchMouseEvent", {"type": kind, "x": left, "y": top, "button": "left", "pointerType": "pen"}
+        )
+    expect(page.locator("#verdict")).to_have_text("corrected")
+    assert np.abs(np.argwhere(read_mask(path)) - (y, x)).max() <= 1  # The pinch drew nothing.
