@@ -1,6 +1,6 @@
 """What `train --init` gains on 20 photos: python -m benchmarks.fine_tuning RUN SCRATCH
 
-RUN comes from `benchmarks.shipped_model --fold 0`. The 20 photos, and the 110 that are scored, are that fold's.
+RUN is one that `benchmarks.shipped_model` trains without fold 0. The 20 photos, and the 110 scored, are that fold's.
 """
 
 from dataclasses import replace

@@ -1,15 +1,15 @@
 """Rebuild the shipped detector, or score its recipe by cross-validation. It reads no test set.
 
-    python -m benchmarks.shipped_model RUN            # on all the photos
-    python -m benchmarks.shipped_model RUN --fold 0   # without one of three folds, which is then scored
+    python -m benchmarks.shipped_model SCRATCH            # the model is then in SCRATCH/mean
+    python -m benchmarks.shipped_model SCRATCH --fold 0   # every run leaves out that fold, which is then scored
 
-Repeat the command to resume. To ship a run, copy its config.json, fingerprints.json and semantic.safetensors to
-jshadow/models/shipped/.
+Repeat the command to resume. To ship the model, copy the three files of SCRATCH/mean to jshadow/models/shipped/.
 """
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import typer
@@ -21,13 +21,28 @@ from jshadow.data.datasets import open_dataset
 from jshadow.data.examples import Example
 from jshadow.data.images import read_photo, write_png
 from jshadow.data.listing import find_files
+from jshadow.data.outputs import write_json
+from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.detection import Detector
 from jshadow.metrics import count_pixels, pool
+from jshadow.models.saved import CONFIG, FINGERPRINTS, SavedModel
 from jshadow.training.recipes import default_settings
 from jshadow.training.run import train
 
 FOLDS = 3
 SERIES = 10  # Photos of one series have neighbouring names, so folds are dealt in runs of this many.
+
+
+class Member(NamedTuple):
+    size: int
+    steps: int
+    learning_rate: float
+    without_fold: int | None = None
+
+
+# They start from the same weights, so the mean of their weights is a model too. It predicts at the first one's size.
+MEMBERS = [Member(384, 3000, 7e-4), Member(333, 900, 1e-3), Member(448, 2500, 7e-4, 0), Member(384, 4000, 6e-4, 0)]
+CAUTION = 0.2  # Taken off the mean's logits, since averaging makes the model lean further towards shadow.
 
 
 def shadow_free(masks: Path) -> list[Example]:
@@ -38,6 +53,24 @@ def shadow_free(masks: Path) -> list[Example]:
     return examples
 
 
+def fold_of(shadowed: list[Example], free: list[Example], fold: int | None) -> tuple[list[Example], list[Example]]:
+    return (
+        [example for place, example in enumerate(shadowed) if place // SERIES % FOLDS == fold],
+        [example for place, example in enumerate(free) if place % FOLDS == fold],
+    )
+
+
+def average(runs: list[SavedModel], out: Path) -> None:
+    weights = [read_tensors(run.weights_path("semantic"))[0] for run in runs]
+    mean = {name: np.mean([each[name] for each in weights], axis=0) for name in weights[0]}
+    mean["classifiers.bias"][-1] -= CAUTION
+    write_tensors(out / "semantic.safetensors", mean)
+    write_json(out / FINGERPRINTS, list(dict.fromkeys(mark for run in runs for mark in run.fingerprints())))
+    members = [{key: run.config[key] for key in ("size", "schedules", "photos", "data_sha256")} for run in runs]
+    shared = {key: value for key, value in runs[0].config.items() if key not in ("schedules", "data_sha256")}
+    write_json(out / CONFIG, shared | {"mean_of": members})
+
+
 def report(detector: Detector, shadowed: list[Example], free: list[Example]) -> None:
     scores = pool(count_pixels(mask, detector(photo)) for photo, mask in map(Example.read, shadowed)).scores()
     marked = 100 * np.mean([detector(example.photo).mean() for example in free])
@@ -45,22 +78,23 @@ def report(detector: Detector, shadowed: list[Example], free: list[Example]) -> 
     print(f"{marked:.2f}% marked on {len(free)} held-out shadow-free photos", flush=True)
 
 
-def main(
-    run: Path, fold: int | None = None, size: int = 384, steps: int = 4000, learning_rate: float = 0.0006, seed: int = 0
-) -> None:
+def main(scratch: Path, fold: int | None = None) -> None:
     keep_freed_memory()
     enable_compilation_cache()
+    runs = [scratch / f"member-{number}" for number in range(len(MEMBERS))]
     with tempfile.TemporaryDirectory() as masks:
         shadowed, free = open_dataset(DATA / "sbu/train"), shadow_free(Path(masks))
-        held_shadowed = [example for place, example in enumerate(shadowed) if place // SERIES % FOLDS == fold]
-        held_free = [example for place, example in enumerate(free) if place % FOLDS == fold]
         labelled = shadowed + open_dataset(DATA / "sbu-official-train") + free
-        kept = [example for example in labelled if example not in held_shadowed + held_free]
-        if not (run / "semantic.safetensors").exists():
-            settings = default_settings("semantic", size=size, steps=steps, learning_rate=learning_rate)
-            train(kept, run, replace(settings, validation=0, seed=seed))
+        for run, (size, steps, rate, own_fold) in zip(runs, MEMBERS, strict=True):
+            held = fold_of(shadowed, free, own_fold if fold is None else fold)
+            if not (run / "semantic.safetensors").exists():
+                settings = replace(
+                    default_settings("semantic", size=size, steps=steps, learning_rate=rate), validation=0
+                )
+                train([example for example in labelled if example not in held[0] + held[1]], run, settings)
+    average([SavedModel.open(run) for run in runs], scratch / "mean")
     if fold is not None:
-        report(Detector(run), held_shadowed, held_free)
+        report(Detector(scratch / "mean"), *fold_of(shadowed, free, fold))
 
 
 if __name__ == "__main__":
