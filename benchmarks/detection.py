@@ -124,7 +124,7 @@ def raster(scratch: Path, arguments: argparse.Namespace) -> None:
 
     photo = np.moveaxis(resize(read_photo(PHOTOS[1]), (1024, 1024)), 2, 0)
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000)}
-    for side in (4096, 16_384):
+    for side in (4096, 13_312):
         with rasterio.open(
             path := scratch / f"{side}.tif", "w", "GTiff", side, side, 3, dtype="uint8", **place
         ) as file:

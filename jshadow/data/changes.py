@@ -3,14 +3,13 @@
 It is a PNG with a palette: red is added shadow, green is kept, blue is removed, and the rest is black.
 """
 
-import zlib
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from jshadow.data.decoding import decode
+from jshadow.data.images import encode_palette_png
 from jshadow.data.masks import Mask
 from jshadow.errors import UserError
 
@@ -24,13 +23,11 @@ class Changes(NamedTuple):
     ignored: Mask | None = None
 
 
-def write_changes(target: Path | BinaryIO, changes: Changes) -> None:
+def encode_changes(changes: Changes) -> bytes:
     indices = changes.after * np.uint8(_AFTER) | changes.before
     if changes.ignored is not None:
         indices |= changes.ignored * np.uint8(_IGNORED)
-    image = Image.fromarray(indices)
-    image.putpalette(_PALETTE)
-    image.save(target, "PNG", compress_type=zlib.Z_RLE)
+    return encode_palette_png(indices, _PALETTE)
 
 
 def read_changes(path: Path) -> Changes:

@@ -15,7 +15,7 @@ from jshadow.detection.tiles import with_margins
 from jshadow.errors import UserError
 from jshadow.parallel import Tracker
 
-RASTER_TILE = 768  # Pixels, where none is asked for.
+RASTER_TILE = 512  # Pixels, where none is asked for.
 
 
 def detect_raster(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder, track: Tracker) -> None:

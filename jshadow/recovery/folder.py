@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jshadow.data.changes import Changes, write_changes
+from jshadow.data.changes import Changes, encode_changes
 from jshadow.data.decisions import Decisions
 from jshadow.data.examples import Example
 from jshadow.data.images import write_probability
@@ -43,12 +43,9 @@ def check_output(examples: Sequence[Example], outputs: OutputFolder, exported: S
     for folder in folders | {example.mask.parent for example in examples if example.mask and not example.drawing}:
         if out.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
-    maps = {
-        path(out, example.name): example.photo
-        for example in examples
-        for path in (mask_path, _probability_path, changes_path)
-    }
+    maps = {path(out, example.name): example.photo for example in examples for path in (mask_path, _probability_path)}
     others = [*(out / name for name in _LISTINGS), *(_preview_path(out, number) for number in range(len(examples)))]
+    others += [changes_path(out, example.name) for example in examples]
     outputs.check({**maps, **dict.fromkeys([*others, *exported])}, inputs=[])
 
 
@@ -100,8 +97,8 @@ def write_photo(
             write_probability(partial, probability)
     else:
         outputs.remove(_probability_path(out, name))
-    with outputs.writing(changes_path(out, name), example.photo) as partial:
-        write_changes(partial, Changes(before, after, ignored))
+    with outputs.writing(changes_path(out, name)) as partial:
+        partial.write_bytes(encode_changes(Changes(before, after, ignored)))
     with outputs.writing(_preview_path(out, index)) as partial:
         write_preview(partial, plan.placed(index), before, after)
     counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))

@@ -17,7 +17,10 @@ from jshadow.recovery.placing import Placed
 from jshadow.viewer import COLOURS, render_page
 
 _PREVIEW_SIDE = 384
-_KEPT_OPACITY, _CHANGE_OPACITY = 0.35, 0.65
+_TINTS = {
+    name: np.column_stack([(1 - opacity) * np.eye(3), opacity * np.array(COLOURS[name])])
+    for name, opacity in (("kept", 0.35), ("removed", 0.65), ("added", 0.65))
+}
 _LEAST_COVER = 16  # Of 255: a line of one pixel shows in a photo up to 16 times the preview's size.
 _BROWSER_SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".webp")
 
@@ -57,14 +60,13 @@ def write_preview(path: Path, placed: Placed, before: Mask, after: Mask) -> None
     photo = placed.upright(shape)
     marked = photo.copy()
     # The changes come last, and cover every pixel that they touch, so that thin ones show.
-    for name, area, opacity in (
-        ("kept", resize(before & after, shape), _KEPT_OPACITY),
-        ("removed", _touched(before > after, shape), _CHANGE_OPACITY),
-        ("added", _touched(after > before, shape), _CHANGE_OPACITY),
+    for name, area in (
+        ("kept", resize(before & after, shape)),
+        ("removed", _touched(before > after, shape)),
+        ("added", _touched(after > before, shape)),
     ):
-        tinted = cv2.transform(photo, np.column_stack([(1 - opacity) * np.eye(3), opacity * np.array(COLOURS[name])]))
         # Unlike NumPy's boolean indexing, OpenCV's masked copy lets other threads run.
-        cv2.copyTo(tinted, area.view(np.uint8), marked)
+        cv2.copyTo(cv2.transform(photo, _TINTS[name]), area.view(np.uint8), marked)
     write_jpeg(path, cv2.hconcat([photo, marked]))
 
 

@@ -1,7 +1,6 @@
 """One review in progress: what each photo looks like now, and each action on it, saved before it is answered."""
 
 import hashlib
-import io
 import threading
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jshadow.annotation.correct import Colours, bin_colours
-from jshadow.data.changes import Changes, read_changes, write_changes
+from jshadow.data.changes import Changes, encode_changes, read_changes
 from jshadow.data.examples import Example
 from jshadow.data.images import Photo, encode_jpeg, encode_png, fit_within, read_photo, resize
 from jshadow.data.masks import Mask
@@ -89,8 +88,7 @@ class Desk:
         sheet = self._sheet(number)
         with self._lock:
             self._current(number, sheet)
-        write_changes(picture := io.BytesIO(), Changes(sheet.proposal.before, sheet.mask))
-        return picture.getvalue()
+        return encode_changes(Changes(sheet.proposal.before, sheet.mask))
 
     def act(self, number: int, action: Action, version: str) -> dict[str, Any]:
         """Do `action`, unless the mask is no longer at the `version` that the person saw. Returns the new state."""

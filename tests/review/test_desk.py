@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from jshadow.data.changes import Changes, write_changes
+from jshadow.data.changes import Changes, encode_changes
 from jshadow.data.datasets import open_dataset
 from jshadow.data.images import write_png
 from jshadow.data.masks import read_mask, write_mask
@@ -96,7 +96,9 @@ def test_unlabelled_pixels_stay_unlabelled(recovered):
     name, summary = recovered.names[0], recovered.out / "summary.json"
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"ignore_value": "255"}))
     mask, ignored = recovered.mask(name), np.indices((192, 256))[1] < 30
-    write_changes(recovered.out / f"changes/{name}.png", Changes(mask > ignored, mask > ignored, ignored))
+    (recovered.out / f"changes/{name}.png").write_bytes(
+        encode_changes(Changes(mask > ignored, mask > ignored, ignored))
+    )
     write_mask(path := recovered.out / f"masks/{name}.png", mask, ignored, "255")
     with reviewing(recovered.out) as client:
         client.act(name, **BRUSH)
