@@ -26,9 +26,12 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     write_jpeg(Path("photo.jpg"), generate_scene(0)[0])
     exec(examples(page), names := {})
+    photos = np.zeros((1, 96, 128, 3), np.float32)
     checks = {
         "detecting.md": lambda: (
-            names["mask"].shape == (192, 256) and names["mask"].any() and names["gradient"].shape == (1, 96, 128, 3)
+            names["mask"].shape == (192, 256)
+            and names["mask"].any()
+            and names["gradient"].eval_shape(photos, names["shadows"]).shape == photos.shape
         ),
         "lssvm.md": lambda: len(names["results"]) == 3,
         "recovering.md": lambda: sum(map(np.sum, names["result"].masks)) > np.sum(names["lazy"]),

@@ -25,7 +25,7 @@ from jshadow.models.saved import SHIPPED, SavedModel
 def test_the_shipped_model_is_small_and_knows_its_photos():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10**7
     model = SavedModel.open(SHIPPED)
-    assert len(model.fingerprints()) == model.config["photos"] == 380 + 52 + 113
+    assert len(model.fingerprints()) + 1 == model.config["photos"] == 380 + 52 + 113  # Two share a fingerprint.
 
 
 def test_a_path_an_image_an_array_and_a_turned_file_give_one_mask(detector, tmp_path):
