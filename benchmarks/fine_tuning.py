@@ -27,8 +27,8 @@ def main(run: Path, scratch: Path) -> None:
     held = [each for place, each in enumerate(open_dataset(DATA / "sbu/train")) if place // SERIES % FOLDS == 0]
     own, first = held[::6][:20], open_finished(run)
     models = {"untuned": run}
-    for name, init, steps in (("backbone, 40", None, 40), ("--init, 40", first, 40), ("--init, default", first, None)):
-        settings = default_settings("semantic", size=first.config["size"], is_fine_tuning=bool(init), steps=steps)
+    for name, init, steps in (("backbone, 40", None, 40), ("--init, 40", first, 40), ("--init, 300", first, 300)):
+        settings = default_settings("semantic", size=first.config["size"], tuning_photos=20 * bool(init), steps=steps)
         models[name] = train(own, scratch / name, replace(settings, validation=0), init=init).folder
     for name, model in models.items():
         counts = score_detector(Detector(model), [each for each in held if each not in own])

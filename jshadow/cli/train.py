@@ -90,7 +90,7 @@ def train(
             model or inherited["model"],
             recipe,
             size or inherited["size"],
-            start is not None,
+            len(examples) if start else 0,
             steps=steps,
             batch=batch,
             learning_rate=learning_rate,

@@ -54,6 +54,7 @@ RECIPES = {
 
 # Fine-tuning takes these shares of a recipe's steps and of its learning rate.
 FINE_TUNING_STEPS, FINE_TUNING_RATE = 0.2, 0.5
+FINE_TUNING_PASSES, LEAST_FINE_TUNING_STEPS = 8, 40  # With more passes, the semantic model overfits a small set.
 
 
 def device_recipe() -> Literal["cpu", "gpu"]:
@@ -61,15 +62,15 @@ def device_recipe() -> Literal["cpu", "gpu"]:
 
 
 def default_settings(
-    model: str, recipe: str = "cpu", size: int | None = None, is_fine_tuning: bool = False, **changes: float | None
+    model: str, recipe: str = "cpu", size: int | None = None, tuning_photos: int = 0, **changes: float | None
 ) -> Settings:
-    """The recipe's settings. `changes` are fields of `Schedule` for every stage; None keeps the default."""
+    """The recipe's settings. `changes` are fields of `Schedule` for every stage; None keeps the default.
+
+    With `tuning_photos`, the defaults are those for fine-tuning a trained model on so many photos.
+    """
     semantic_size, paper_size, schedules = RECIPES[recipe]
-    if is_fine_tuning:
-        schedules = {
-            stage: Schedule(round(full.steps * FINE_TUNING_STEPS), full.batch, full.learning_rate * FINE_TUNING_RATE)
-            for stage, full in schedules.items()
-        }
+    if tuning_photos:
+        schedules = {stage: _for_fine_tuning(stage, full, tuning_photos) for stage, full in schedules.items()}
     given: dict = {name: value for name, value in changes.items() if value is not None}
     return Settings(
         model,
@@ -77,3 +78,10 @@ def default_settings(
         {stage: replace(schedules[stage], **given) for stage in STAGES[model]},
         optimiser="muon" if model == "semantic" else "adam",
     )
+
+
+def _for_fine_tuning(stage: str, full: Schedule, photos: int) -> Schedule:
+    steps = round(full.steps * FINE_TUNING_STEPS)
+    if stage == "semantic":
+        steps = min(steps, max(FINE_TUNING_PASSES * photos // full.batch, LEAST_FINE_TUNING_STEPS))
+    return Schedule(steps, full.batch, full.learning_rate * FINE_TUNING_RATE)

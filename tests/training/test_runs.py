@@ -17,6 +17,7 @@ from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
 from jshadow.training import loop
 from jshadow.training.history import read_history
+from jshadow.training.recipes import default_settings
 
 FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 KILL_AT_STEP_8 = """
@@ -216,6 +217,13 @@ def test_an_unfinished_run_of_format_1_resumes(patch_command, killed, run_cli, t
     (run / "checkpoints/notes.txt").write_text("mine")
     assert run_cli(*patch_command, "--out", run).status == 0
     assert [path.name for path in (run / "checkpoints").iterdir()] == ["notes.txt"]
+
+
+def test_fine_tuning_is_shorter_on_few_photos():
+    steps = [
+        default_settings("semantic", tuning_photos=count).schedules["semantic"].steps for count in (1, 20, 100, 999)
+    ]
+    assert steps == [40, 40, 200, 300]
 
 
 def test_fine_tuning_starts_from_the_run_and_inherits_its_photos(dataset, unbroken, run_cli, tmp_path):
