@@ -98,11 +98,15 @@ def evaluate(
     values = MaskValues(shadow_value, ignore_value, may_be_blank=len(names) > 1)
     keep_freed_memory()
 
+    @functools.cache  # Two models share the sets, whose every mask is decoded on opening.
+    def open_sets() -> dict[str, list["Example"]]:
+        return {each or str(masks): open_dataset(each, images, masks, values, decode_photos=False) for each in names}
+
     def score_model(name: str) -> list[TestSet]:
         prepare_device()
         from jshadow.detection import Detector
 
-        opened = {each or str(masks): open_dataset(each, images, masks, values, decode_photos=False) for each in names}
+        opened = open_sets()
         detector = Detector(name, backbone, tile)
         return [_score_model(each, examples, detector, include_seen, threshold) for each, examples in opened.items()]
 

@@ -3,13 +3,15 @@
 It is a PNG with a palette: red is added shadow, green is kept, blue is removed, and the rest is black.
 """
 
+import io
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from jshadow.data.decoding import decode
-from jshadow.data.images import encode_palette_png
 from jshadow.data.masks import Mask
 from jshadow.errors import UserError
 
@@ -27,7 +29,10 @@ def encode_changes(changes: Changes) -> bytes:
     indices = changes.after * np.uint8(_AFTER) | changes.before
     if changes.ignored is not None:
         indices |= changes.ignored * np.uint8(_IGNORED)
-    return encode_palette_png(indices, _PALETTE)
+    image, file = Image.fromarray(indices), io.BytesIO()
+    image.putpalette(_PALETTE)
+    image.save(file, "PNG", compress_type=zlib.Z_RLE)
+    return file.getvalue()
 
 
 def read_changes(path: Path) -> Changes:

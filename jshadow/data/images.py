@@ -1,6 +1,5 @@
 """Photos as 8-bit RGB arrays, and the turning, resizing and writing of images."""
 
-import io
 import os
 from pathlib import Path
 
@@ -20,8 +19,7 @@ PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 OVERSHOOT = 1.5  # Resampling and highlights take floats somewhat past their white.
 _LEAST_COUNTED_WHITE = 16  # Floats that reach no higher than this may be radiance as well as counts.
 _MOST_SENSOR_BITS = 14
-_PNG_SIGNATURE_BYTES, _PNG_HEADER, _PNG_HEADER_BYTES = 8, slice(16, 29), 33
-_PNG_COLOUR_TYPE, _PNG_PALETTE = 9, 3  # A place in the header, and its value for a picture with a palette.
+_PNG_HEADER_BYTES = 33
 _JPEG_SIDE = 65_500  # libjpeg's limit.
 # OpenCV's code for the flip of each EXIF orientation. From 5 on, the picture is transposed first.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
@@ -133,17 +131,6 @@ def stretch(pixels: Shaped[np.ndarray, "..."], shape: tuple[int, ...]) -> Shaped
 def encode_png(pixels: UInt8[np.ndarray, "height width *rgb"]) -> bytes:
     # OpenCV's run-length default is several times faster than Pillow on masks.
     return _encode(".png", pixels)
-
-
-def encode_palette_png(indices: UInt8[np.ndarray, "height width"], palette: bytes) -> bytes:
-    """A grey PNG with another header. OpenCV writes no palettes, and Pillow's encoder holds the GIL."""
-    grey, file = encode_png(indices), io.BytesIO()
-    header = bytearray(grey[_PNG_HEADER])
-    header[_PNG_COLOUR_TYPE] = _PNG_PALETTE
-    file.write(grey[:_PNG_SIGNATURE_BYTES])
-    PngImagePlugin.putchunk(file, b"IHDR", bytes(header))
-    PngImagePlugin.putchunk(file, b"PLTE", palette)
-    return file.getvalue() + grey[_PNG_HEADER_BYTES:]
 
 
 def encode_jpeg(pixels: UInt8[np.ndarray, "height width *rgb"], quality: int) -> bytes:

@@ -1,6 +1,7 @@
 """The one walk through a folder of inputs. It follows links, and counts what it passes over."""
 
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Set
 from pathlib import Path
@@ -13,6 +14,11 @@ from jshadow.errors import UserError, note
 # What systems and jshadow itself leave in folders. Nobody expects these to be read.
 _LITTER = ("._", ".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", RECORD, LOCK, PARTIAL)
 _KINDS_LISTED = 6
+
+
+def name_key(name: str) -> str:
+    """Equal for names that some file systems confuse: those ignore case, and the way that accents are composed."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_files(

@@ -1,7 +1,6 @@
 """Which files `detect` reads, and where the results of each go."""
 
 import itertools
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from jshadow.data.decoding import IMAGE_SUFFIXES
 from jshadow.data.geotiff import is_georeferenced
-from jshadow.data.listing import find_files
+from jshadow.data.listing import find_files, name_key
 from jshadow.data.output_folder import OutputFolder
 from jshadow.data.outputs import refuse_overwriting
 from jshadow.data.video import VIDEO_SUFFIXES, is_video
@@ -93,24 +92,20 @@ def _job(source: Path, relative: Path, name: str, outputs: OutputFolder, probabi
 
 def _name_apart(files: Sequence[tuple[Path, Path]]) -> list[str]:
     """The stem if that is unique, else the whole file name, else that with a number."""
-
-    def key(name: str) -> str:  # Some file systems ignore case and the way that accents are composed.
-        return unicodedata.normalize("NFC", name).casefold()
-
     stems = [relative.with_suffix("").as_posix() for _, relative in files]
-    uses = Counter(map(key, stems))
-    folders = {key(parent.as_posix()) for stem in stems for parent in Path(stem).parents}
+    uses = Counter(map(name_key, stems))
+    folders = {name_key(parent.as_posix()) for stem in stems for parent in Path(stem).parents}
     taken = {*uses, *folders, PROBABILITIES, OVERLAYS}
     unique = []
     for (source, relative), stem in zip(files, stems, strict=True):
         first, *below = Path(stem).parts
-        is_reserved = key(first) in (PROBABILITIES, OVERLAYS) and (bool(below) or is_video(source))
-        if uses[key(stem)] == 1 and not is_reserved and not (is_video(source) and key(stem) in folders):
+        is_reserved = name_key(first) in (PROBABILITIES, OVERLAYS) and (bool(below) or is_video(source))
+        if uses[name_key(stem)] == 1 and not is_reserved and not (is_video(source) and name_key(stem) in folders):
             unique.append(stem)
             continue
         whole = "_" * is_reserved + relative.as_posix()
         names = itertools.chain([whole], (f"{whole}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if key(name) not in taken)
-        taken.add(key(name))
+        name = next(name for name in names if name_key(name) not in taken)
+        taken.add(name_key(name))
         unique.append(name)
     return unique

@@ -26,11 +26,11 @@ class Labels:
     def verdict(self, entry: Entry) -> Verdict:
         """A mask that was made or changed with another program counts as corrected."""
         state = self._outputs.state(self.path(entry))
-        if state is State.FREE or entry.name not in self._decisions.reviewed:
-            if state not in (State.FREE, State.OWN):
-                return Verdict.CORRECTED
-            return Verdict.REJECTED if entry.name in self._decisions.rejected else Verdict.OPEN
-        return Verdict.ACCEPTED if state is State.OWN else Verdict.CORRECTED
+        if state not in (State.FREE, State.OWN):
+            return Verdict.CORRECTED
+        if state is State.OWN and entry.name in self._decisions.reviewed:
+            return Verdict.ACCEPTED
+        return Verdict.REJECTED if entry.name in self._decisions.rejected else Verdict.OPEN
 
     def read(self, entry: Entry) -> Step:
         path = self.path(entry)

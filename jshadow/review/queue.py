@@ -2,13 +2,11 @@
 
 import csv
 import os
-import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.listing import find_files
+from jshadow.data.listing import find_files, name_key
 from jshadow.data.outputs import inert, refuse_overwriting, write_json
 from jshadow.data.recovered import (
     LABELLING,
@@ -81,7 +79,7 @@ def _recovered_entries(out: Path, images: Path, summary: dict) -> list[Entry]:
     by_name, rows = _photos_by_name(images), _read_ranking(out / RANKING)
     entries = []
     for name in names:
-        photos = by_name.get(_key(name), [])
+        photos = by_name.get(name_key(name), [])
         if photo := next((each for each in photos if _name(each, images) == name), next(iter(photos), None)):
             doubt, cause = rows.get(inert(name), (0.0, ""))
             entries.append(Entry(name, photo, doubt, cause))
@@ -96,34 +94,25 @@ def _recovered_entries(out: Path, images: Path, summary: dict) -> list[Entry]:
 
 def _read_ranking(path: Path) -> dict[str, tuple[float, str]]:
     """Each photo's doubt and cause, by its name as the table spells it."""
-
-    def read(rows: Iterable[dict[str, str]]) -> dict[str, tuple[float, str]]:
-        found = {}
-        for row in rows:
-            in_question = sum(int(row[f"{kind}_pixels"]) for kind in ("added", "removed", "held_back"))
-            cause = row.get("cause", "")
-            found[row["name"]] = (bool(cause) + in_question / int(row["pixels"]), cause)
-        return found
-
+    found = {}
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            return read(csv.DictReader(file))
+            for row in csv.DictReader(file):
+                in_question = sum(int(row[f"{kind}_pixels"]) for kind in ("added", "removed", "held_back"))
+                cause = row.get("cause", "")
+                found[row["name"]] = (bool(cause) + in_question / int(row["pixels"]), cause)
     except (OSError, ValueError, KeyError, TypeError, csv.Error):
         note(f"{path}: is missing or altered, so the queue goes by name.")
         return {}
+    return found
 
 
 def _photos_by_name(images: Path) -> dict[str, list[Path]]:
     photos = defaultdict(list)
     for photo in find_files(images):
-        photos[_key(_name(photo, images))].append(photo)
+        photos[name_key(_name(photo, images))].append(photo)
     return photos
 
 
 def _name(photo: Path, images: Path) -> str:
     return photo.relative_to(images).with_suffix("").as_posix()
-
-
-def _key(name: str) -> str:
-    """Some file systems ignore case and the way that accents are composed."""
-    return unicodedata.normalize("NFC", name).casefold()
