@@ -18,7 +18,7 @@ def calls(size: int) -> dict[str, tuple]:
     points, labels = generated_regions(size)
     squares = np.square(points).sum(axis=1)
     distances = (squares[:, None] + squares - 2 * points @ points.T).clip(0)
-    kernel, columns = np.exp(-distances), np.column_stack([points, labels, np.ones(size)]).astype(np.float32)
+    kernel = np.exp(-distances)
     inverse = np.linalg.inv(kernel + REG * np.eye(size, dtype=np.float32))
     return {
         "chi2_kernel": (points,),
@@ -27,13 +27,14 @@ def calls(size: int) -> dict[str, tuple]:
         "fit": (kernel, labels, REG),
         "predict": (lssvm.Model(points[:, 0], np.float32(0)), kernel),
         "loo_errors": (kernel, labels, REG),
+        "loo_path": (kernel, labels, np.geomspace(0.03, 30, 50)),
         "loo_matrix": (kernel, REG),
         "group_errors": (kernel, labels, np.arange(size) % 10, REG),
         "select_parameters": (distances, labels, np.float32([0.5, 1, 2])),
         "recover_labels": (-inverse / np.diag(inverse)[:, None], labels),
         "recover_cluster": (points, labels),
         "moments": (points, labels),
-        "fit_moments": (columns.T @ columns, REG),
+        "fit_moments": (lssvm.moments(points, labels), REG),
     }
 
 

@@ -66,7 +66,7 @@ def per_photo(programs: dict[str, Program], length: int, planned_bytes: int) -> 
 
 
 def loo() -> dict[str, Any]:
-    return compile_program(lssvm.loo_errors, rows(4096, "f4", 4096), rows(4096, "f4"), 0.3)._asdict()
+    return compile_program(jax.jit(lssvm.loo_errors), rows(4096, "f4", 4096), rows(4096, "f4"), 0.3)._asdict()
 
 
 def semantic_stages() -> dict[str, Any]:

@@ -16,7 +16,8 @@ from jaxtyping import Array, Float
 # Without this a GPU rounds float32 operands to TF32, which costs three digits.
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
-_BANDS = 10  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
+_BANDS = 7  # More bands skip more of a triangle's zeros, but copy more and compile for longer.
+_LEAST_TILES = 5  # In a band.
 _TILE = 64  # LAPACK stays on one thread up to here; its idle threads would spin against XLA's.
 
 
@@ -40,7 +41,7 @@ def _invert_factor(matrix: Float[Array, "n n"], shift: Float[Array, " n"]) -> li
     upper = jnp.zeros((0, size), matrix.dtype)  # Lᵀ: finished rows, unfinished columns.
     pending = jnp.zeros((size, 0), matrix.dtype)  # L W: unfinished rows, finished columns.
     finished = []
-    step = _TILE * max(5, -(-size // (_BANDS * _TILE)))
+    step = _TILE * max(_LEAST_TILES, -(-size // (_BANDS * _TILE)))
     for start in range(0, size, step):
         stop = min(start + step, size)
         width = stop - start
@@ -123,6 +124,7 @@ def _invert_tile(matrix: Float[Array, "t t"]) -> Float[Array, "t t"]:
 
     If D holds the inverses of the blocks, and C the entries of L that link each pair, the next D is D − D C D.
     Two indices lie in different halves of one pair exactly when their XOR, shifted by the level, is 1.
+    `solve_triangular` would wake LAPACK's threads, which makes `loo_errors` take 285 ms at n = 4,000, not 164.
     """
     lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
     index = jnp.arange(len(matrix))

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped
 
+from jshadow.lssvm.arguments import as_array, is_traced
 from jshadow.lssvm.kernels import chi2_distances
 from jshadow.lssvm.loo import system_matrix
-from jshadow.lssvm.search import PATIENCE, flip_budgets, search
+from jshadow.lssvm.search import PATIENCE, flip_budgets, search, why_unsearchable
 from jshadow.lssvm.selection import Grid, select_system
 
 Distance = Callable[[Array], Array]
@@ -28,7 +29,7 @@ class Cluster(NamedTuple):
 
 
 class ClusterRecovery(NamedTuple):
-    """`Recovery`, with the γ and λ that were chosen."""
+    """What `recover_cluster` returns: the fields of `Recovery`, and the `gamma` and `reg` that were chosen."""
 
     labels: Shaped[Array | np.ndarray, " n"]
     objective: Float[ArrayLike, ""]
@@ -52,9 +53,52 @@ def recover_cluster(
     valid: Shaped[ArrayLike, " n"] | None = None,
     frozen: Shaped[ArrayLike, " n"] | None = None,
 ) -> ClusterRecovery:
-    """Distances, the choice of γ and λ, and Eq. 6, for one cluster. Unusable input gives `ok` false."""
-    budgets = flip_budgets(alpha, beta, np.shape(labels)[0])
-    return _solve_one(Cluster(features, labels, weights, valid, frozen), budgets, scales, regs, distance)
+    """Mend one cluster's binary labels: its distances, the choice of γ and λ, and `recover_labels`, in one call.
+
+    Args:
+        features: one row a point; histograms for the default `distance`.
+        labels, alpha, beta, valid, frozen: as for `recover_labels`.
+        scales: the γ to try, times the cluster's mean distance.
+        regs: the λ to try.
+        distance: `chi2_distances`, or `squared_distances` for an RBF kernel.
+        weights: s of `fit`.
+
+    Returns:
+        A `ClusterRecovery`.
+
+    Raises:
+        ValueError: with the cause, if the input is unusable. Under `jit` or `vmap`, `ok` is false instead.
+
+    Example:
+        >>> histograms = np.array([[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5)
+        >>> lssvm.recover_cluster(histograms, np.array([0, 0, 0, 0, 0, 1, 1, 1, 1, 0]), beta=0.8).labels.tolist()
+        [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
+    """
+    cluster = Cluster(*map(as_array, (features, labels, weights, valid, frozen)))
+    if cluster.features.ndim != 2 or cluster.labels.shape != cluster.features.shape[:1]:  # type: ignore[union-attr]
+        raise ValueError(
+            f"Expected n × d features and n labels, not shapes {np.shape(features)} and {np.shape(labels)}."
+        )
+    result = _solve_one(cluster, flip_budgets(alpha, beta, np.shape(labels)[0]), scales, regs, distance)
+    if not is_traced(result) and not result.ok:
+        raise ValueError(_why_unusable(cluster, alpha, beta, distance))
+    return result
+
+
+def _why_unusable(cluster: Cluster, alpha: ArrayLike, beta: ArrayLike, distance: Distance) -> str:
+    size = np.shape(cluster.labels)[0]
+    real = np.broadcast_to(True if cluster.valid is None else np.asarray(cluster.valid, bool), size)
+    features, labels = np.asarray(cluster.features)[real], np.asarray(cluster.labels)[real]
+    weights = np.broadcast_to(1 if cluster.weights is None else cluster.weights, size)[real]
+    if cause := why_unsearchable(labels, alpha, beta):
+        return cause
+    if not np.isfinite(features).all():
+        return "`features` holds NaN or infinity."
+    if distance is chi2_distances and (features < 0).any():
+        return "`features` has negative values, so they are no histograms. Pass `distance=squared_distances`."
+    if not (np.isfinite(weights) & (weights >= 0)).all() or np.count_nonzero(weights) < 2:
+        return "`weights` must be finite and not negative, and at least two points need a positive one."
+    return "The kernel could not be factorised accurately with any of `scales` and `regs`. Raise `regs`."
 
 
 def scaled_distances(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Shaped
+from jaxtyping import Array, Float
 
 from jshadow.lssvm import banded
 from jshadow.lssvm.banded import matmul
@@ -21,12 +21,6 @@ class Inverse(NamedTuple):
     factor: Float[Array, "n n"]  # W
     diagonal: Float[Array, " n"]
     solutions: Float[Array, "k n"]  # M⁻¹ applied to each row of the targets.
-
-
-def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
-    """Half precision and integers cannot carry a factorisation, so they become float32."""
-    values = jnp.asarray(values)
-    return values.astype(jnp.promote_types(values.dtype, jnp.float32))
 
 
 def invert(matrix: Float[Array, "n n"], shift: Float[Array, " n"], targets: Float[Array, "k n"]) -> Inverse:
@@ -42,11 +36,6 @@ def _plain_invert(
     return factor, jnp.sum(factor**2, axis=0), matmul(matmul(factor, targets.T).T, factor)
 
 
-def whole(inverse: Inverse) -> Float[Array, "n n"]:
-    """M⁻¹ itself."""
-    return gram(inverse.factor, True)
-
-
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def gram(matrix: Float[Array, "m n"], is_lower: bool = False) -> Float[Array, "n n"]:
     """`matrix.T @ matrix`. A CPU skips half of the result, and the zeros of a lower-triangular input."""
@@ -59,3 +48,16 @@ def gram(matrix: Float[Array, "m n"], is_lower: bool = False) -> Float[Array, "n
 def _gram_jvp(is_lower: bool, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     half = matmul(primals[0].T, tangents[0])
     return gram(primals[0], is_lower), half + half.T
+
+
+@jax.custom_jvp
+def weighted_gram(matrix: Float[Array, "m n"], weights: Float[Array, " m"]) -> Float[Array, "n n"]:
+    """`matrix.T @ diag(weights) @ matrix`. Its derivative avoids the root, whose own is infinite at zero."""
+    return gram(matrix * jnp.sqrt(weights)[:, None])
+
+
+@weighted_gram.defjvp
+def _weighted_gram_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    (matrix, weights), (matrix_change, weights_change) = primals, tangents
+    half = matmul(matrix.T, weights[:, None] * matrix_change + weights_change[:, None] / 2 * matrix)
+    return weighted_gram(matrix, weights), half + half.T

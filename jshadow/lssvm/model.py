@@ -1,77 +1,77 @@
-"""The weighted least-squares SVM with a bias (Eqs. 1–3), solved through G = (K + λ diag(1/s))⁻¹."""
+"""Fit a least-squares SVM, and apply it."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Shaped
+from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jshadow.lssvm.linalg import Inverse, as_float, invert, matmul
+from jshadow.lssvm.arguments import Labels, as_float, like_labels, without_offset
+from jshadow.lssvm.linalg import matmul
+from jshadow.lssvm.precision import Health, nan_unless_accurate, solve_with_care
+from jshadow.lssvm.system import centre, factorise
 
 
 class Model(NamedTuple):
-    coefficients: Float[Array, " n"]
-    bias: Float[Array, ""]
+    """The function f(x) = Σ αᵢ k(x, xᵢ) + b, as `fit` returns it, or f(x) = wᵀx + b from `fit_moments`.
+
+    Attributes:
+        coefficients: α or w, with a column for each column of labels.
+        bias: b.
+    """
+
+    coefficients: Float[Array, " n"] | Float[Array, "n k"]
+    bias: Float[Array, ""] | Float[Array, " k"]
 
 
-class System(NamedTuple):
-    """A solved problem."""
-
-    inverse: Inverse  # G, whose solutions are G y and G 1.
-    weights: Float[Array, " n"]  # Zero for padding.
-    valid: Bool[Array, " n"]
-
-
-@jax.jit
 def fit(
-    kernel: Shaped[ArrayLike, "n n"],
-    labels: Shaped[ArrayLike, " n"],
-    reg: ArrayLike,
-    weights: Shaped[ArrayLike, " n"] | None = None,
+    kernel: Shaped[ArrayLike, "n n"], labels: Labels, reg: ArrayLike, weights: Shaped[ArrayLike, " n"] | None = None
 ) -> Model:
-    """Minimise λ‖w‖² + Σ sᵢ (wᵀφ(xᵢ) + b − yᵢ)² (Eq. 1). The result is NaN if the factorisation fails."""
-    return fit_system(factorise(kernel, labels, reg, weights))[0]
+    """Minimise λ‖w‖² + Σ sᵢ (wᵀφ(xᵢ) + b − yᵢ)² (Eq. 1). This is kernel ridge regression with a free bias.
+
+    Args:
+        kernel: the positive semi-definite matrix of φ(xᵢ)ᵀφ(xⱼ).
+        labels: y, of shape (n,) or (n, k). All columns share one factorisation.
+        reg: λ.
+        weights: s, by default ones. A weight may be zero.
+
+    Returns:
+        A `Model` for `predict`. It fails as `loo_errors` does.
+
+    Example:
+        >>> x, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([1.0, 3.0, 5.0, 7.0])
+        >>> model = lssvm.fit(lssvm.linear_kernel(x), y, reg=0.01)
+        >>> round(float(lssvm.predict(model, lssvm.linear_kernel(np.array([[4.0]]), x))[0]), 1)
+        9.0
+    """
+    labels, offset = without_offset(labels)
+    return solve_with_care(_fit, kernel, is_model=True, labels=labels, offset=offset, reg=reg, weights=weights)
 
 
 @jax.jit
-def predict(model: Model, kernel: Shaped[ArrayLike, "m n"]) -> Float[Array, " m"]:
-    """f(x) = Σ αᵢ k(x, xᵢ) + b, from the kernel between m new points and the n training points."""
-    return matmul(as_float(kernel), model.coefficients) + model.bias
+def _fit(kernel: Array, labels: Array, offset: Array, reg: Array, weights: Array | None) -> tuple[Model, Health]:
+    system = factorise(centre(kernel, labels, weights, None), reg)
+    bias = like_labels(system.bias, labels) + offset.astype(system.bias.dtype)
+    health = system.health._replace(is_complete=jnp.isfinite(bias).all())  # One point is enough for a model.
+    return nan_unless_accurate(Model(like_labels(system.coefficients, labels), bias), health), health
 
 
-def factorise(
-    kernel: Shaped[ArrayLike, "n n"],
-    labels: ArrayLike,
-    reg: ArrayLike,
-    weights: Shaped[ArrayLike, " n"] | None = None,
-    valid: Shaped[ArrayLike, " n"] | None = None,
-) -> System:
+@jax.jit
+def predict(model: Model, kernel: Shaped[ArrayLike, "*points n"]) -> Float[Array, "..."]:
+    """Apply a model: f(x) = Σ αᵢ k(x, xᵢ) + b.
+
+    Args:
+        model: from `fit` or `fit_moments`.
+        kernel: the kernel between m new points and the n training points. For `fit_moments`, the new features.
+
+    Returns:
+        Predictions of shape (m,) or (m, k).
+
+    Example:
+        >>> lssvm.predict(lssvm.Model(np.array([2.0, -1.0]), np.array(0.5)), np.array([[1.0, 1.0]])).tolist()
+        [1.5]
+    """
     kernel = as_float(kernel)
-    if kernel.ndim != 2 or kernel.shape[0] != kernel.shape[1] or not kernel.size:
-        raise ValueError(f"The kernel must be a square matrix, not of shape {kernel.shape}.")
-    weights = per_point(1 if weights is None else weights, len(kernel), "weights").astype(kernel.dtype)
-    if valid is not None:
-        valid = per_point(valid, len(kernel), "valid").astype(bool)
-        kernel, weights = jnp.where(valid[:, None] & valid, kernel, 0), jnp.where(valid, weights, 0)
-    # A weight of zero is the limit of small ones, and Cholesky keeps relative accuracy under such scaling.
-    floor = jnp.finfo(kernel.dtype).eps ** 2 * weights.max()
-    shift = jnp.asarray(reg, kernel.dtype) / jnp.maximum(weights, floor)
-    valid = jnp.ones(len(kernel), bool) if valid is None else valid
-    labels = per_point(labels, len(kernel), "labels").astype(kernel.dtype)
-    targets = jnp.where(valid, jnp.stack([labels, jnp.ones_like(labels)]), 0)
-    return System(invert(kernel, jnp.where((weights < 0) | (shift < 0), jnp.nan, shift), targets), weights, valid)
-
-
-def fit_system(system: System) -> tuple[Model, Float[Array, " n"]]:
-    """The model, whose coefficients are B y, and G 1."""
-    from_labels, from_ones = system.inverse.solutions
-    bias = from_labels.sum() / from_ones.sum()
-    return Model(from_labels - bias * from_ones, bias), from_ones
-
-
-def per_point(values: ArrayLike, size: int, name: str) -> Shaped[Array, " n"]:
-    """One value for each point; a scalar stands for all."""
-    values = jnp.asarray(values)
-    if values.shape not in ((), (size,)):
-        raise ValueError(f"`{name}` must have shape ({size},), not {values.shape}.")
-    return jnp.broadcast_to(values, (size,))
+    if kernel.shape[-1] != len(model.coefficients):
+        raise ValueError(f"The model needs {len(model.coefficients)} columns, and `kernel` has {kernel.shape[-1]}.")
+    return matmul(kernel, model.coefficients) + model.bias

@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import ArrayLike, Shaped
 
 from jshadow import devices
+from jshadow.lssvm.arguments import as_float
 from jshadow.lssvm.clusters import REGS, SCALES, Cluster, ClusterRecovery, Distance, solve_cluster
 from jshadow.lssvm.kernels import chi2_distances
-from jshadow.lssvm.linalg import as_float
 from jshadow.lssvm.search import flip_budgets
 from jshadow.lssvm.selection import Grid
 from jshadow.parallel import WORKERS, thread_map
@@ -43,11 +43,25 @@ def stream_clusters(
     frozen: Sequence[Shaped[ArrayLike, " _n"]] | None = None,
     memory_budget: int | None = None,
 ) -> Iterator[tuple[int, ClusterRecovery]]:
-    """`recover_cluster` for clusters of unequal size, vmapped over each bucket of like sizes.
+    """`recover_cluster` for clusters of unequal size, yielded as each batch of them ends.
 
-    Each batch is sharded over the local devices. Its matrices take at most `memory_budget` bytes on each:
-    by default 6 GiB, or most of a GPU's memory.
-    Yields each cluster's index and result, in NumPy arrays, as its batch finishes.
+    Clusters are padded to a few sizes, vmapped, and sharded over the local devices. The batches are planned on the
+    host, so this cannot be called under `jit`.
+
+    Args:
+        features, labels, weights, frozen: one array for each cluster.
+        alpha, beta, scales, regs, distance: as for `recover_cluster`.
+        memory_budget: bytes for a batch on each device, by default 6 GiB, or 80% of a GPU. A cluster needs about
+            21 n² in float32, or 25 n² on a GPU. One that does not fit raises `ValueError` before any work.
+
+    Yields:
+        Each cluster's index and its `ClusterRecovery`, in NumPy arrays. An unusable cluster has `ok` false.
+
+    Example:
+        >>> histograms, labels = np.array([[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5), np.array([0] * 5 + [1] * 4 + [0])
+        >>> found = dict(lssvm.stream_clusters([histograms, histograms[1:]], [labels, labels[1:]], beta=0.8))
+        >>> found[1].labels.tolist()
+        [0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
     if not 0 <= alpha <= 1 or not 0 <= beta <= 1:
         raise ValueError(f"α and β must lie in [0, 1], not {alpha} and {beta}.")
@@ -86,7 +100,20 @@ def recover_clusters(
     beta: float = 0.95,
     **options: Any,
 ) -> list[ClusterRecovery]:
-    """All of `stream_clusters`, whose options it takes, in the clusters' own order."""
+    """`recover_cluster` for clusters of unequal size.
+
+    Args:
+        features, labels, alpha, beta, options: as for `stream_clusters`.
+
+    Returns:
+        A `ClusterRecovery` for each cluster, in their order.
+
+    Example:
+        >>> histograms, labels = np.array([[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5), np.array([0] * 5 + [1] * 4 + [0])
+        >>> results = lssvm.recover_clusters([histograms, histograms[1:]], [labels, labels[1:]], beta=0.8)
+        >>> [int(result.labels.sum()) for result in results]
+        [5, 5]
+    """
     results = dict(stream_clusters(features, labels, alpha, beta, **options))
     return [results[index] for index in range(len(results))]
 

@@ -13,8 +13,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
-from jshadow.lssvm.linalg import as_float, matmul
-from jshadow.lssvm.model import per_point
+from jshadow.lssvm.arguments import as_float, is_traced, per_point
+from jshadow.lssvm.linalg import matmul
 
 PATIENCE = 1000
 _ROWS_AT_ONCE = 320
@@ -24,11 +24,20 @@ _KICK_PERIOD, _KICK_LENGTH = 100, 10  # A few random flips, now and then, leave 
 
 
 class Recovery(NamedTuple):
+    """What `recover_labels` found.
+
+    Attributes:
+        labels: the mended labels.
+        objective, initial_objective: ‖A y‖² for those and for the given labels.
+        ok: false if the input was unusable. The labels are then unchanged.
+        held_back: the flips that would lower the objective further, but for a budget.
+    """
+
     labels: Shaped[Array, " n"]
     objective: Float[Array, ""]
-    ok: Bool[Array, ""]  # False if the input was unusable; the labels are then unchanged.
+    ok: Bool[Array, ""]
     initial_objective: Float[Array, ""]
-    held_back: Bool[Array, " n"]  # Flips that would lower the objective further, but for a budget.
+    held_back: Bool[Array, " n"]
 
 
 class _Walk(NamedTuple):
@@ -53,22 +62,49 @@ def recover_labels(
     frozen: Shaped[ArrayLike, " n"] | None = None,
     patience: int | Array = PATIENCE,
 ) -> Recovery:
-    """Solve Eq. 6: at least a share α of the positives, and β of the negatives, keep their labels.
+    """Find the binary labels that best predict each other, by changing only a few (Eq. 6).
 
-    Points where `valid` is false are padding. Points where `frozen` is true count in the objective, but
-    neither flip nor add to a budget. The search ends after `patience` flips without a new best.
-    Bad input raises ValueError, or gives `ok` false where values are not known (under `jit` or `vmap`).
+    It minimises ‖A y‖² over y in {0, 1}ⁿ, such that a share α of the positives and β of the negatives keep their
+    labels. The search has no random key: the same input gives the same result.
+
+    Args:
+        matrix: A, from `loo_matrix`.
+        labels: the noisy labels, 0 or 1.
+        alpha, beta: α and β. A budget is the largest whole count that they allow: β = 0.9 of ten is one flip.
+        valid: false for points that are only padding.
+        frozen: true for points that count in the objective, but neither flip nor add to a budget.
+        patience: the search ends after this many flips without a new best.
+
+    Returns:
+        A `Recovery`.
+
+    Raises:
+        ValueError: with the cause, if the input is unusable. Under `jit` or `vmap`, `ok` is false instead.
+
+    Example:
+        >>> matrix = lssvm.loo_matrix(lssvm.rbf_kernel(np.array([[0.0]] * 5 + [[3.0]] * 5)), reg=0.3)
+        >>> lssvm.recover_labels(matrix, np.array([0, 0, 0, 0, 0, 1, 1, 1, 1, 0]), beta=0.8).labels.tolist()
+        [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
     matrix, labels = as_float(matrix), jnp.asarray(labels)
     if labels.ndim != 1 or matrix.shape != 2 * labels.shape or not labels.size:
         raise ValueError(f"Expected an n × n matrix and n labels, not shapes {matrix.shape} and {labels.shape}.")
     result = search(matrix, labels, flip_budgets(alpha, beta, len(labels)), valid, frozen, patience)
-    if not isinstance(result.ok, jax.core.Tracer) and not result.ok:
+    if not is_traced(result) and not result.ok:
+        real = np.broadcast_to(True if valid is None else np.asarray(valid, bool), len(labels))
         raise ValueError(
-            "Labels must be 0 or 1, α and β in [0, 1], and the matrix finite. If `loo_matrix` gave NaN, "
-            "check that the kernel is positive semi-definite, or raise `reg`."
+            why_unsearchable(np.asarray(labels)[real], alpha, beta)
+            or "`matrix` is not finite. Called outside `jit`, `loo_matrix` says why it gives NaN."
         )
     return result
+
+
+def why_unsearchable(labels: Shaped[np.ndarray, " n"], alpha: ArrayLike, beta: ArrayLike) -> str:
+    if not np.isin(labels, (0, 1)).all():
+        return "Labels must be 0 or 1. `find_label_issues` takes any classes."
+    if not (0 <= np.asarray(alpha) <= 1 and 0 <= np.asarray(beta) <= 1):
+        return f"α and β must lie in [0, 1], not {alpha} and {beta}."
+    return ""
 
 
 def flip_budgets(alpha: ArrayLike, beta: ArrayLike, size: int) -> Int[Array, "2 counts"]:

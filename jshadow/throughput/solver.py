@@ -48,7 +48,8 @@ def kernel_and_loo(size: int) -> Iterator[Measurement]:
 
     errors, seconds, compiling = time_warm(lambda: lssvm.loo_errors(kernel, labels, _REG))
     error = np.abs(np.asarray(errors)[:_CHECKED] - _exact_errors(kernel, labels, _CHECKED)).max()
-    counts, memory = ({"points": size, "flop": 2 * size**3 / 3}, program_bytes(lssvm.loo_errors, kernel, labels, _REG))
+    counts = {"points": size, "flop": 2 * size**3 / 3}
+    memory = program_bytes(jax.jit(lssvm.loo_errors), kernel, labels, _REG)
     yield Measurement("loo_errors", seconds, compiling, counts, memory, float(error), size)
 
 

@@ -83,7 +83,8 @@ def test_group_errors_match_refitting():
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
         np.testing.assert_allclose(errors[members], refit(kernel, labels, 0.3, weights, members), atol=1e-4)
-    assert np.isnan(lssvm.group_errors(kernel, labels, groups * 0, 0.3, weights)).all()
+    with pytest.warns(RuntimeWarning, match="no other to learn from"):
+        assert np.isnan(lssvm.group_errors(kernel, labels, groups * 0, 0.3, weights)).all()
 
 
 def test_padding_changes_nothing_even_if_it_is_not_finite():
@@ -93,14 +94,50 @@ def test_padding_changes_nothing_even_if_it_is_not_finite():
     np.testing.assert_allclose(errors, np.pad(refit_each(kernel, labels, 0.3, weights), (3, 5)), atol=1e-4)
 
 
-def test_failures_give_nan():
+@pytest.mark.parametrize("function", [lssvm.loo_errors, lambda k, y, reg, s: lssvm.loo_path(k, y, [reg], s)[0]])
+def test_unusable_input_gives_nan_and_a_warning_with_the_cause(function):
     kernel, labels, weights = problem()
-    assert np.isnan(lssvm.loo_errors(-kernel, labels, 0.3, weights)).all()
-    assert np.isnan(lssvm.loo_errors(kernel, labels, 0.3, -weights)).all()
-    assert np.isnan(lssvm.loo_errors(kernel, labels, 0.3, 0 * weights)).all()
-    lone = np.asarray(lssvm.loo_errors(kernel, labels, 0.3, np.eye(SIZE)[0]))
+    for cause, arguments in {
+        "not positive semi-definite": (-kernel, labels, 0.3, weights),
+        "`weights` is negative": (kernel, labels, 0.3, -weights),
+        "`reg` is negative": (kernel, labels, -0.3, weights),
+        "no point has a positive weight": (kernel, labels, 0.3, 0 * weights),
+        "`labels` holds NaN": (kernel, np.append(labels[1:], np.nan), 0.3, weights),
+    }.items():
+        with pytest.warns(RuntimeWarning, match=cause):
+            assert np.isnan(function(*arguments)).all()
+    with pytest.warns(RuntimeWarning, match="no other to learn from"):
+        lone = np.asarray(function(kernel, labels, 0.3, np.eye(SIZE)[0]))
     assert np.isnan(lone[0])
     np.testing.assert_allclose(lone[1:], labels[0] - labels[1:], atol=1e-5)
+
+
+def test_columns_of_labels_are_solved_as_if_each_were_alone():
+    kernel, _, weights = problem()
+    weights[:2] = 0
+    columns, regs, groups = np.random.default_rng(0).normal(5, 1, (SIZE, 3)), [0.01, 0.3, 50.0], np.arange(SIZE) % 4
+    expected = np.array([[refit_each(kernel, column, reg, weights) for column in columns.T] for reg in regs])
+    np.testing.assert_allclose(lssvm.loo_path(kernel, columns, regs, weights), expected.swapaxes(1, 2), atol=5e-4)
+    np.testing.assert_allclose(lssvm.loo_errors(kernel, columns, 0.3, weights), expected[1].T, atol=1e-4)
+    first_group = [refit(kernel, column, 0.3, weights, np.arange(0, SIZE, 4)) for column in columns.T]
+    np.testing.assert_allclose(lssvm.group_errors(kernel, columns, groups, 0.3, weights)[::4].T, first_group, atol=1e-4)
+    fitted = lssvm.predict(lssvm.fit(kernel, columns, 0.3, weights), kernel[:2])  # Of no weight, so left out.
+    np.testing.assert_allclose(fitted - columns[:2], expected[1].T[:2], atol=1e-4)
+
+
+def test_the_paths_gradient_is_right_where_eigenvalues_repeat(float64):
+    random = np.random.default_rng(0)
+    x, labels, weights = random.normal(size=(8, 2)), random.normal(size=8), np.linspace(0, 2, 8)
+
+    def loss(point):
+        return (lssvm.loo_path(point[0] * x @ x.T, labels, point[1:3], weights + point[3]) ** 2).sum()
+
+    def reference(point):
+        return sum(np.sum(refit_each(point[0] * x @ x.T, labels, reg, weights + point[3]) ** 2) for reg in point[1:3])
+
+    points = np.array([[1.0, 0.3, 2.0, 0.1], [2.0, 0.1, 1.0, 0.5]])
+    expected = [[(reference(p + h) - reference(p - h)) / 2e-6 for h in 1e-6 * np.eye(4)] for p in points]
+    np.testing.assert_allclose(jax.jit(jax.vmap(jax.grad(loss)))(points), expected, rtol=1e-5)
 
 
 def test_selection_agrees_with_refitting_and_passes_over_failures():
@@ -135,7 +172,7 @@ def test_vmap_and_grad(float64, through_matrix):
 def test_import_is_light_and_leaves_jax_alone():
     script = (
         "import sys, jax; before = dict(jax.config.values); import jshadow.lssvm;"
-        "assert not {'cv2', 'flax'} & set(sys.modules); assert before == dict(jax.config.values)"
+        "assert not {'cv2', 'flax', 'sklearn'} & set(sys.modules); assert before == dict(jax.config.values)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
@@ -154,10 +191,3 @@ def test_float32_on_a_real_cluster(shared):
     bordered[-1, -1] = 0
     inverse = np.linalg.inv(bordered)[:-1, :-1]
     np.testing.assert_allclose(errors, -inverse @ labels / np.diag(inverse), atol=1e-4)
-
-
-def test_subtracting_moments_leaves_a_group_out():
-    x, (_, labels, weights) = np.random.default_rng(0).normal(2, 1, (SIZE, 5)), problem()
-    rest = lssvm.moments(x, labels, weights) - lssvm.moments(x[:6], labels[:6], weights[:6])
-    expected = Ridge(alpha=0.5).fit(x[6:], labels[6:], weights[6:]).predict(x[:6])
-    np.testing.assert_allclose(lssvm.predict(lssvm.fit_moments(rest, 0.5), x[:6]), expected, atol=1e-4)

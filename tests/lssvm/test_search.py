@@ -69,7 +69,7 @@ def test_bad_input_raises_or_under_jit_is_flagged():
     broken[3, 4] = np.inf
     cases = [(matrix, 2 * labels - 1, 0.5), (broken, labels, 0.5), (matrix, labels, 1.5), (matrix, labels, 0.5)]
     for case in cases[:3]:
-        with pytest.raises(ValueError, match="Labels must be"):
+        with pytest.raises(ValueError, match=r"Labels must be|must lie in|not finite"):
             lssvm.recover_labels(*case)
     matrices, starts, alphas = map(np.array, zip(*cases, strict=True))
     result = jax.jit(jax.vmap(lssvm.recover_labels))(matrices, starts, alphas, alphas)

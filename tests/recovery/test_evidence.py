@@ -27,7 +27,7 @@ def test_leaving_folds_out_matches_refitting(batch):
     folds = consult.deal_folds(scenes)
 
     driver = Driver(Photos(range(7), *[None] * 5), MemoryStore(), batch=batch)
-    stage = jax.jit(jax.vmap(lambda photo: lssvm.moments(*photo)))
+    stage = jax.jit(jax.vmap(lambda photo: consult.raw_moments(*photo)))
     moments = driver.sums("", members_of(folds), lambda i: (features[i], labels[i], weights[i]), stage, (8, 8))
     summary = consult.summarise(total := moments.sum(axis=0))
     spread = np.diag(np.cov(features.reshape(-1, 6).T, aweights=weights.ravel(), ddof=0)) ** 0.5

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jshadow import lssvm
-from jshadow.lssvm.linear import Moments
+from jshadow.lssvm.linalg import weighted_gram
 from jshadow.recovery.semantic.describe import Appearance, Labels, features
 from jshadow.recovery.semantic.signs import Signs, take_signs
 from jshadow.recovery.semantic.within import PerRegion
@@ -62,9 +62,14 @@ def deal_folds(scenes: Int[np.ndarray, " photos"]) -> Int[np.ndarray, " photos"]
     return folds[scenes]
 
 
-def photo_moments(photo: tuple[Appearance, Labels], *, canvas: Canvas) -> Moments:
+def photo_moments(photo: tuple[Appearance, Labels], *, canvas: Canvas) -> Float[Array, "columns columns"]:
     appearance, labels = photo
-    return lssvm.moments(features(appearance, canvas), labels.shares, labels.weights)
+    return raw_moments(features(appearance, canvas), labels.shares, labels.weights)
+
+
+def raw_moments(points: Float[Array, "regions d"], shares: PerRegion, weights: PerRegion) -> Float[Array, "d+2 d+2"]:
+    """Zᵀ diag(s) Z, for Z = [X y 1]. Unlike `lssvm.Moments` it is a plain sum, which devices and hosts can add up."""
+    return weighted_gram(jnp.column_stack([points, shares, jnp.ones_like(shares)]), weights)
 
 
 def summarise(total: Float[np.ndarray, "columns columns"]) -> Summary:
@@ -80,7 +85,10 @@ def fit_rest(rest: Float[np.ndarray, "columns columns"], summary: Summary, reg: 
     """The model of the moments outside a fold. With nothing to learn from, it gives the set's mean label."""
     if rest[-1, -1] < max(1, 1e-4 * summary.weight):
         return lssvm.Model(np.zeros_like(summary.spread), np.float32(summary.mean_label))  # type: ignore[arg-type]
-    model = jax.device_get(lssvm.fit_moments(rest.astype(np.float32), reg * summary.spread**2))
+    weight, means = rest[-1, -1], rest[-1, :-1] / rest[-1, -1]
+    scatter = rest[:-1, :-1] - weight * np.outer(means, means)
+    centred = jax.tree.map(np.float32, lssvm.Moments(weight, means, scatter, gross=np.diag(rest)[:-1]))
+    model = jax.device_get(lssvm.fit_moments(centred, reg * summary.spread**2))
     if not np.isfinite(model.bias):
         raise FloatingPointError("The factorisation failed while leaving scenes out.")
     return model
