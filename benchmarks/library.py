@@ -36,12 +36,12 @@ def timed(run: Callable[[], Any]) -> tuple[Any, float]:
 
 
 @app.command()
-def path(sizes: list[int] = SIZES) -> None:
+def path(sizes: list[int] = SIZES, himalaya_up_to: int = 4000) -> None:
     """`loo_path` for 50 λ and 10 columns, on generated data with n features. All times include the kernel."""
     from himalaya.backend import set_backend
     from himalaya.kernel_ridge import KernelRidgeCV
 
-    set_backend("torch")  # Ten times faster than its NumPy backend.
+    set_backend("torch")  # Faster than its NumPy backend.
     regs = np.geomspace(0.01, 100, 50, dtype=np.float32)
     for size in sizes:
         random = np.random.default_rng(0)
@@ -53,7 +53,8 @@ def path(sizes: list[int] = SIZES) -> None:
 
         (_, cold), (errors, warm) = timed(ours), timed(ours)
         ridge, ridge_seconds = timed(partial(RidgeCV(regs, store_cv_results=True).fit, x, y))
-        _, himalaya_seconds = timed(partial(KernelRidgeCV(regs, fit_intercept=True, warn=False).fit, x, y))
+        himalaya = partial(KernelRidgeCV(regs, fit_intercept=True, warn=False).fit, x, y)
+        himalaya_seconds = timed(himalaya)[1] if size <= himalaya_up_to else np.inf
         difference = np.abs(np.square(errors).mean(axis=(1, 2)) / ridge.cv_results_.mean(axis=(0, 1)) - 1).max()
         print(
             f"n = {size}: ours {warm:.2f} s (first call {cold:.2f}), RidgeCV {ridge_seconds:.2f} s, himalaya "

@@ -37,7 +37,7 @@ __all__ = ["LSSVMClassifier", "LSSVMRegressor"]
 
 _GAMMAS = (1 / 64, 1 / 16, 1 / 4, 1.0, 4.0, 16.0)  # Times the typical distance.
 _REGS = (0.001, 0.01, 0.1, 1.0, 10.0)
-_FIRST_SAMPLE = 1024
+_FIRST_SAMPLE = 384
 
 
 class _LSSVM(BaseEstimator):
@@ -114,8 +114,8 @@ class _LSSVM(BaseEstimator):
 class LSSVMRegressor(MultiOutputMixin, RegressorMixin, _LSSVM):
     """Kernel ridge regression with a free bias, which chooses γ, λ and the features' scaling by leave-one-out error.
 
-    Up to 1,024 points, every setting is tried on all of them. Beyond that, all are tried on 1,024, and the best quarter
-    on ever more. Equal rows count as one heavier row, so that they cannot vouch for each other.
+    Every setting is tried on up to 384 points, the best quarter on three times as many, and so on until two remain for
+    all points. Equal rows count as one heavier row, so that they cannot vouch for each other.
 
     Args:
         kernel: `rbf` for exp(−γ ‖x − y‖²), `exponential` for exp(−γ ‖x − y‖), or `chi2` for histograms.
@@ -126,7 +126,7 @@ class LSSVMRegressor(MultiOutputMixin, RegressorMixin, _LSSVM):
 
     Attributes:
         gamma_, reg_, scaling_: what was chosen.
-        loo_loss_: the mean leave-one-out loss of that choice, on targets of unit variance.
+        loo_loss_: that choice's mean squared leave-one-out error, on targets of unit variance.
 
     Example:
         >>> from jshadow.lssvm.estimators import LSSVMRegressor
@@ -156,7 +156,7 @@ class LSSVMClassifier(ClassifierMixin, _LSSVM):
     """A least-squares SVM for any number of classes, which tunes itself by leave-one-out error.
 
     It regresses on one-hot labels, all from one factorisation. Its arguments and attributes are those of
-    `LSSVMRegressor`, and `classes_`.
+    `LSSVMRegressor`, and `classes_`. Its `loo_loss_` is a smoothed share of leave-one-out mistakes.
 
     Example:
         >>> from jshadow.lssvm.estimators import LSSVMClassifier

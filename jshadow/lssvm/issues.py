@@ -14,7 +14,16 @@ from jshadow.lssvm.calibration import Scores, estimate_noise, true_classes
 from jshadow.lssvm.linalg import matmul
 from jshadow.lssvm.scaling import SCALINGS, Scaler, fit_scaler
 from jshadow.lssvm.system import System
-from jshadow.lssvm.tuning import Kernel, Setting, Table, class_loss, exact_limit, shuffled_rows, tune, typical_distance
+from jshadow.lssvm.tuning import (
+    Kernel,
+    Setting,
+    Table,
+    squared_loss,
+    exact_limit,
+    shuffled_rows,
+    tune,
+    typical_distance,
+)
 
 MAX_CLASSES = 5000
 ISSUE_PROBABILITY = 0.4  # Below a half, since a missed error costs more than a second look.
@@ -106,12 +115,12 @@ def _choose_model(
         for kernel, grid in _GRIDS.items():
             unit = typical_distance(sample, kernel)
             settings += [Setting(scaling, kernel, gamma / unit, reg) for gamma, reg in grid]
-    best = tune(table, scalers, settings, sorted({min(size, count) for size in _SAMPLE_SIZES}), class_loss)
+    best = tune(table, scalers, settings, sorted({min(size, count) for size in _SAMPLE_SIZES}), squared_loss)
     setting = best.setting
 
     if is_exact:
         system = (
-            best.system if len(best.errors) == count else tune(table, scalers, [setting], [count], class_loss).system
+            best.system if len(best.errors) == count else tune(table, scalers, [setting], [count], squared_loss).system
         )
         return setting, lambda targets: targets + np.asarray(_errors(system, targets))
     problem = nystroem.sketch(scalers[setting.scaling](features)[order], np.ones(count), setting)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Real
+from scipy.special import expit
 
 from jshadow import devices
 from jshadow.lssvm.kernels import chi2_distances, exponential_kernel, squared_distances
@@ -27,6 +28,7 @@ DISTANCES: dict[str, Callable[..., Array]] = {
 }
 SAMPLE_GROWTH = 3  # From one round to the next.
 _THINNING, _FINALISTS = 4, 2
+_STEEPNESS = 8.0  # Of the step that counts a mistake.
 _TYPICAL_ROWS = 128
 _PADDING = 64  # Sizes are rounded up to this, so that the folds of a cross-validation share one compiled program.
 _CPU_EXACT_LIMIT = 12288  # About 2.5 GiB and five seconds on two cores.
@@ -83,17 +85,24 @@ def tune(
     table: Table, scalers: Mapping[Scaling, Scaler], settings: Sequence[Setting], sizes: Sequence[int], loss: Loss
 ) -> Trial:
     """Try all settings on the first `sizes[0]` points, the best quarter of them on `sizes[1]`, and so on."""
+    candidates = settings
     for size in sizes:
         losses, best = {}, None
-        for trial in _trials(table.take(slice(size)), scalers, settings, loss):
+        for trial in _trials(table.take(slice(size)), scalers, candidates, loss):
             losses[trial.setting] = trial.loss
             best = trial if best is None or trial.loss < best.loss else best
             del trial  # Or its factor would stay while the next is computed.
         if best is None or not np.isfinite(best.loss):
             raise PrecisionError("No setting could be solved accurately in float32. Try larger values of `reg`.")
-        settings = sorted(losses, key=losses.__getitem__)[: max(_FINALISTS, len(losses) // _THINNING)]
+        ranked = [best.setting, *_narrower(best.setting, settings), *sorted(losses, key=losses.__getitem__)]
+        candidates = list(dict.fromkeys(ranked))[: max(_FINALISTS, len(losses) // _THINNING)]
     assert best is not None
     return best
+
+
+def _narrower(winner: Setting, settings: Sequence[Setting]) -> list[Setting]:
+    """The winner with the next larger γ, if there is one. More points favour it, so it always goes on."""
+    return sorted(other for other in settings if other._replace(gamma=winner.gamma) == winner and other > winner)[:1]
 
 
 def _trials(
@@ -132,5 +141,7 @@ def squared_loss(errors: Float[np.ndarray, "n k"], targets: Float[np.ndarray, "n
 
 
 def class_loss(errors: Float[np.ndarray, "n k"], targets: Float[np.ndarray, "n k"]) -> Float[np.ndarray, " n"]:
-    """For one-hot targets: the squared error, except that overshooting 0 or 1 costs nothing."""
-    return squared_loss((targets + errors).clip(0, 1) - targets, targets)
+    """For one-hot targets: a smooth count of mistakes, by how far the right class's score leads the others."""
+    scores = targets + errors
+    lead = (scores * targets).sum(axis=1) - np.where(targets > 0, -np.inf, scores).max(axis=1)
+    return expit(-_STEEPNESS * lead)
