@@ -10,7 +10,6 @@ import typer
 from benchmarks.objects_data import load, opencv_people, trained
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.objects import Settings, detect_objects
-from jshadow.objects.detector import smallest_height
 from jshadow.objects.pyramid import SCALES_PER_OCTAVE
 
 

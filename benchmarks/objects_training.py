@@ -10,10 +10,10 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.objects_data import load
 from jshadow.objects import DenseHog, Settings, hog_descriptors, train_detector
 from jshadow.objects.boosting import Samples, boost
-from jshadow.objects.detector import smallest_height
 from jshadow.objects.hog import BLOCK, kind_channels
 from jshadow.objects.pyramid import Octaves
 from jshadow.objects.sampling import Sampler
+from jshadow.objects.sizes import height_range
 from jshadow.objects.training import describe
 
 
@@ -25,7 +25,7 @@ def main() -> None:
 
     random = np.random.default_rng(0)
     octaves = [Octaves(frame, 1) for frame in frames]
-    sampler = Sampler(octaves, truth, detector.window, smallest_height(detector.heights), 0.6, random)
+    sampler = Sampler(octaves, truth, detector.window, height_range(detector.heights)[0], 0.6, random)
     crops = sampler.objects(3000, 2)[0], sampler.random_background(6000)
     pixels, owners = map(np.concatenate, zip(*crops, strict=True))
     is_object = np.arange(9000) < 3000

@@ -11,10 +11,13 @@ from typing import Annotated, Literal
 import typer
 
 from jshadow.cli.common import Json, Overwrite, Seed, prepare_device, tell, track
+from jshadow.cli.detect import Backbone
 from jshadow.cli.intrinsic import Angle
 from jshadow.errors import UserError
 
-objects = typer.Typer(help="Detect objects under cast shadows with boosted HOG.", no_args_is_help=True)
+objects = typer.Typer(
+    help="Detect objects under cast shadows, with boosted HOG or a pretrained backbone.", no_args_is_help=True
+)
 
 
 class Representation(StrEnum):
@@ -22,12 +25,13 @@ class Representation(StrEnum):
     gray = "gray"
     rgb = "rgb"
     intrinsic = "intrinsic"
+    semantic = "semantic"
 
 
 _FOOTAGE_HELP = "A folder of frames, a video or a photo."
 Images = Annotated[Path, typer.Option(help=_FOOTAGE_HELP)]
 BoxFiles = Annotated[
-    Path, typer.Option(help="A folder of PASCAL text or XML files, an OTB or VOT groundtruth.txt, or COCO JSON.")
+    Path, typer.Option(help="A folder of PASCAL, YOLO or LabelMe files, or one COCO, CVAT, MOT, OTB or VOT file.")
 ]
 BoxesOn = Annotated[
     Literal["shown", "stored"] | None,
@@ -46,16 +50,20 @@ def train(
     boxes: BoxFiles,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     representation: Annotated[
-        Representation, typer.Option(help="G-HOG, RGB-HOG, II-HOG, or all three.")
+        Representation, typer.Option(help="G-HOG, RGB-HOG, II-HOG, all three fused, or DINOv2's tokens, which do best.")
     ] = Representation.fused,
-    features: Annotated[int, typer.Option(help="How many weak classifiers.")] = 200,
+    features: Annotated[int, typer.Option(help="How many weak classifiers HOG's detector has.")] = 200,
     frames: Frames = None,
     label: Label = None,
     boxes_on: BoxesOn = None,
     angle: Angle = None,
-    samples: Annotated[int, typer.Option(help="How many distorted copies of the objects to learn from.")] = 3000,
+    samples: Annotated[
+        int | None,
+        typer.Option(help="Distorted copies to learn from: 3,000 of objects, or for semantic 256 of frames."),
+    ] = None,
     shadow_share: Annotated[float, typer.Option(help="The share of them given a simulated shadow.")] = 0.6,
     seed: Seed = 0,
+    backbone: Backbone = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn one class of object from frames and their boxes."""
@@ -63,17 +71,16 @@ def train(
     from jshadow.objects import Footage, Settings, save_detector, train_detector
 
     prepare_device()
-    settings = Settings(representation.value, features, samples, angle, shadow_share=shadow_share, seed=seed)
+    settings = Settings(
+        representation.value, features, samples, angle, shadow_share=shadow_share, seed=seed, backbone=backbone
+    )
     footage = Footage(images, frames)
     photos, truth = footage.labelled(boxes, label, boxes_on)
     result = OutputFile(out, "objects train", [*footage.files, *_box_files(boxes)], overwrite)
     detector = train_detector(photos, truth, settings, track)
     with result.writing() as partial:
         save_detector(partial, detector)
-    counts = detector.kind_counts()
-    kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items())
-    camera = f", at an angle of {detector.angle:g}°" if counts.get("intrinsic") else ""
-    tell(f"Wrote {out}: features {kinds}{camera}, from {sum(len(frame.boxes) for frame in truth)} boxes.")
+    tell(f"Wrote {out}: {detector.describe()}, from {sum(len(frame.boxes) for frame in truth)} boxes.")
 
 
 @objects.command()
@@ -88,6 +95,7 @@ def detect(
     max_height: MaxHeight = None,
     coco_ids: Annotated[Path | None, typer.Option(help="A COCO file to take each image_id from.")] = None,
     category_id: Annotated[int, typer.Option(help="The category_id to write.")] = 1,
+    backbone: Backbone = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in each frame."""
@@ -102,7 +110,7 @@ def detect(
 
     prepare_device()
     drawings = OutputFolder(draw, "objects detect", overwrite) if draw else None
-    detector = load_detector(model)
+    detector = load_detector(model, backbone)
     footage = Footage(source, frames, drawings.results_in(source)) if drawings else Footage(source, frames)
     inputs = [*footage.files, model, *([coco_ids] if coco_ids else [])]
     result = OutputFile(out, "objects detect", inputs, overwrite)
@@ -149,6 +157,7 @@ def evaluate(
     boxes_on: BoxesOn = None,
     min_height: MinHeight = None,
     max_height: MaxHeight = None,
+    backbone: Backbone = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -157,7 +166,7 @@ def evaluate(
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
     prepare_device()
-    detector, footage = load_detector(model), Footage(images, frames)
+    detector, footage = load_detector(model, backbone), Footage(images, frames)
     detector = detector if features is None else detector.first(features)
     photos, truth = footage.labelled(boxes, label, boxes_on)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -169,7 +178,7 @@ def evaluate(
         from jshadow.objects.plots import plot_recall_precision
 
         with curve.writing() as partial:
-            plot_recall_precision(partial, {f"{detector.representation}, {detector.features} features": result})
+            plot_recall_precision(partial, {detector.title: result})
     if as_json:
         names = ("eer", "eer_threshold", "average_precision", "objects")
         print(json.dumps({**{name: getattr(result, name) for name in names}, "images": len(truth)}))
@@ -182,4 +191,6 @@ def evaluate(
 
 
 def _box_files(boxes: Path) -> list[Path]:
-    return [path for path in boxes.rglob("*") if path.suffix.lower() in (".txt", ".xml")] or [boxes]
+    from jshadow.data.boxes.reading import SUFFIXES
+
+    return [path for path in boxes.rglob("*") if path.suffix.lower() in SUFFIXES] or [boxes]

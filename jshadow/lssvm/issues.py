@@ -18,9 +18,9 @@ from jshadow.lssvm.tuning import (
     Kernel,
     Setting,
     Table,
-    squared_loss,
     exact_limit,
     shuffled_rows,
+    squared_loss,
     tune,
     typical_distance,
 )

@@ -2,14 +2,16 @@
 
 from jshadow.data.boxes import FrameBoxes, read_boxes
 from jshadow.objects.angle import AngleEstimate, estimate_angle
-from jshadow.objects.detector import Detector, load_detector, save_detector
+from jshadow.objects.detecting import detect_objects, train_detector
+from jshadow.objects.detector import Detector
 from jshadow.objects.evaluation import Evaluation, evaluate_detections
 from jshadow.objects.footage import Footage
 from jshadow.objects.hog import DenseHog, dense_hog, hog_descriptors
 from jshadow.objects.intrinsic import intrinsic_image, log_chromaticity, well_exposed
+from jshadow.objects.model_file import load_detector, save_detector
 from jshadow.objects.overlap import Detections, overlap_ratio, suppress
-from jshadow.objects.scanning import detect_objects
-from jshadow.objects.training import Settings, train_detector
+from jshadow.objects.semantic.detector import SemanticDetector
+from jshadow.objects.settings import Settings
 
 __all__ = [
     "AngleEstimate",
@@ -19,6 +21,7 @@ __all__ = [
     "Evaluation",
     "Footage",
     "FrameBoxes",
+    "SemanticDetector",
     "Settings",
     "dense_hog",
     "detect_objects",

@@ -7,14 +7,19 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.boxes import FrameBoxes, read_sized_boxes
+import numpy as np
+
+from jshadow.data.boxes import Boxes, FrameBoxes, read_annotations
+from jshadow.data.boxes.reading import in_pixels
+from jshadow.data.boxes.turning import DrawnOn, upright_boxes
 from jshadow.data.images import Photo, read_photo
 from jshadow.data.listing import find_files
-from jshadow.data.turned_boxes import DrawnOn, upright_boxes
 from jshadow.data.video import is_video, read_frames
-from jshadow.errors import UserError
+from jshadow.errors import UserError, note
 from jshadow.objects.overlap import box_centres
 from jshadow.parallel import thread_map
+
+_MOST_LEAVERS = 0.25  # Of a tracking benchmark's boxes.
 
 
 class Frame(NamedTuple):
@@ -24,9 +29,17 @@ class Frame(NamedTuple):
 
 
 class Footage:
-    """`selection` is FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out.
+    """The frames of a folder, a video or one photo. Iterating gives each one's `number`, `name` and `pixels`.
 
-    The files of a folder that `without` picks are no frames.
+    Args:
+        path: a folder's files are taken in natural order, 2.jpg before 10.jpg.
+        selection: FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out.
+        without: picks the files of a folder that are no frames.
+
+    Example:
+        >>> from jshadow.objects import Footage
+        >>> [(frame.number, frame.pixels.shape) for frame in Footage(Path("photo.jpg"))]
+        [(1, (192, 256, 3))]
     """
 
     def __init__(
@@ -77,19 +90,27 @@ class Footage:
     def labelled(
         self, boxes: Path, label: str | None = None, drawn_on: DrawnOn | None = None
     ) -> tuple[Iterator[Photo], list[FrameBoxes]]:
-        """The selected frames and their boxes, both upright. `drawn_on` says whether the boxes follow EXIF rotation."""
-        annotations = read_sized_boxes(boxes, self.names(), label, self.selected)
+        """The selected frames and their boxes, both upright.
+
+        Args:
+            boxes: as for `read_boxes`.
+            label: the class to use, where there are several.
+            drawn_on: `shown` or `stored`: whether the boxes follow the photos' EXIF rotation, if nothing shows that.
+        """
+        annotations = read_annotations(boxes, self.names(), label, self.selected)
         if is_video(self.path):
-            truth = [frame for frame, _ in annotations]
+            height, width = next(iter(self)).pixels.shape[:2]
+            truth = [in_pixels(annotation, (width, height)) for annotation in annotations]
         else:
             truth = upright_boxes(annotations, self.files[self.selected], drawn_on)
+        if any(annotation.may_overhang for annotation in annotations):
+            truth = _ignore_leavers(truth, next(iter(self)).pixels, boxes)
         if not any(len(frame.boxes) for frame in truth):
             raise UserError(f"{boxes}: has no box in the {len(truth)} selected frames of {self.path}.")
 
         def checked(frame: Frame, expected: FrameBoxes) -> Photo:
             height, width = frame.pixels.shape[:2]
-            centres = box_centres(expected.boxes)
-            if ((centres < 0) | (centres > (width, height))).any():
+            if _is_outside(expected.boxes, frame.pixels).any():
                 raise UserError(
                     f"{boxes}: a box of {frame.name} lies mostly outside its {width}×{height} pixels. "
                     "Was the frame resized or turned after it was labelled?"
@@ -97,6 +118,22 @@ class Footage:
             return frame.pixels
 
         return map(checked, self, truth), truth
+
+
+def _is_outside(boxes: Boxes, frame: Photo) -> np.ndarray:
+    centres = box_centres(boxes)
+    return np.asarray(((centres < 0) | (centres > frame.shape[1::-1])).any(axis=1))
+
+
+def _ignore_leavers(truth: list[FrameBoxes], frame: Photo, source: Path) -> list[FrameBoxes]:
+    """Boxes that lie mostly outside the frame become ignored ones, unless so many do that the frames were resized."""
+    outside = [_is_outside(boxes, frame) for boxes, _ in truth]
+    count = sum(map(np.count_nonzero, outside))
+    if not 0 < count <= _MOST_LEAVERS * sum(map(len, outside)):
+        return truth
+    note(f"{source}: {count} box(es) lie mostly outside their frame, and count as neither objects nor background.")
+    pairs = zip(truth, outside, strict=True)
+    return [FrameBoxes(boxes[~is_out], np.vstack([ignored, boxes[is_out]])) for (boxes, ignored), is_out in pairs]
 
 
 def output_paths(folder: Path, names: Iterable[str], suffix: str) -> list[Path]:

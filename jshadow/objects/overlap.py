@@ -73,3 +73,9 @@ def suppress(
         left = (ratios <= overlap) & (common <= inside * np.minimum(areas[0], areas))
         boxes, scores, areas = boxes[left], scores[left], areas[left]
     return Detections(np.reshape(kept_boxes, (-1, 4)), np.array(kept_scores))
+
+
+def within_frame(detections: Detections, size: np.ndarray) -> Detections:
+    """The boxes cut to a frame of this width and height, without those that lie outside it."""
+    boxes = detections.boxes.clip(0, np.tile(size, 2))
+    return Detections(boxes, detections.scores).select(box_sizes(boxes).min(axis=1) > 0)

@@ -65,12 +65,18 @@ class Octaves:
         cells: tuple[int, int],
         distortion: Float[np.ndarray, "2 2"] | None = None,
     ) -> Photo:
-        """The pixels that `dense_hog` needs for `cells` (columns, rows) round `centre` (x, y).
+        """The pixels that `dense_hog` needs for `cells` (columns, rows)."""
+        return self.render(centre, scale, CELL * np.array(cells) + 2, distortion)
 
-        `distortion` takes directions in the view to directions in the frame.
-        """
+    def render(
+        self,
+        centre: Float[np.ndarray, "2"],
+        scale: float,
+        size: np.ndarray,
+        distortion: Float[np.ndarray, "2 2"] | None = None,
+    ) -> Photo:
+        """A view of this width and height round `centre` (x, y). `distortion` takes its directions to the frame's."""
         octave = min((octave for octave in self._images if octave >= scale), default=max(self._images))
-        size = CELL * np.array(cells) + 2
         linear = octave / scale * (np.eye(2) if distortion is None else distortion)
         shift = octave * centre - 0.5 - linear @ (size - 1) / 2  # OpenCV puts a pixel's centre at (0, 0).
         return cv2.warpAffine(

@@ -90,12 +90,7 @@ class Sampler:
         return np.asarray(apart & (share_inside(boxes, ignored) < 0.5).all(axis=1))
 
     def _distortions(self, count: int, strength: float = 1.0) -> Float[np.ndarray, "count 2 2"]:
-        """Random mirrorings, stretches and tilts."""
-        stretch, tilt = self.random.uniform(-strength, strength, (2, count))
-        width = np.exp(_STRETCH * stretch) * self.random.choice([-1, 1], count)
-        tilt = np.deg2rad(_TILT * min(self.window) / max(self.window) * tilt)
-        cos, sin = np.cos(tilt), np.sin(tilt)
-        return np.column_stack([width * cos, -sin, width * sin, cos]).reshape(count, 2, 2)
+        return random_distortions(self.random, count, self.window.object_width / self.window.object_height, strength)
 
     def _crop_boxes(self, owners: Int[np.ndarray, " boxes"], boxes: Boxes, strength: float) -> Crops:
         scales = self.window.object_height / box_sizes(boxes)[:, 1]
@@ -120,5 +115,21 @@ class Sampler:
         noise = self.random.standard_normal((self.random.integers(2, 7),) * 2, np.float32)
         blobs = cv2.resize(noise, (max(height, width),) * 2, interpolation=cv2.INTER_CUBIC)[:height, :width]
         shade = np.clip(0.5 + blobs * self.random.uniform(1, 8), 0, 1)
-        gains = self.random.uniform(0.4, 0.8) * _SKY_TINT
-        return cv2.multiply(crop, cv2.merge([1 + shade * (gain - 1) for gain in gains]), dtype=cv2.CV_8U)
+        return darken(crop, shade, self.random.uniform(0.4, 0.8))
+
+
+def random_distortions(
+    random: np.random.Generator, count: int, aspect: float, strength: float
+) -> Float[np.ndarray, "count 2 2"]:
+    """Mirrorings, stretches and tilts, for objects with this ratio of width to height."""
+    stretch, tilt = random.uniform(-strength, strength, (2, count))
+    width = np.exp(_STRETCH * stretch) * random.choice([-1, 1], count)
+    tilt = np.deg2rad(_TILT * min(aspect, 1 / aspect) * tilt)
+    cos, sin = np.cos(tilt), np.sin(tilt)
+    return np.column_stack([width * cos, -sin, width * sin, cos]).reshape(count, 2, 2)
+
+
+def darken(pixels: Photo, shade: Float[np.ndarray, "height width"], brightness: float) -> Photo:
+    """Where `shade` is 1, only bluish skylight of this brightness is left."""
+    gains = cv2.merge([1 + shade * (gain - 1) for gain in brightness * _SKY_TINT])
+    return cv2.multiply(pixels, gains, dtype=cv2.CV_8U)

@@ -1,4 +1,4 @@
-"""A detector applied to frames at every position and scale."""
+"""A HOG detector applied to frames at every position and scale."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, starmap
@@ -9,46 +9,35 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jshadow.data.decoding import MAX_PIXELS
 from jshadow.data.images import PhotoSource, read_photo
-from jshadow.errors import UserError
 from jshadow.objects.cascade import Cascade, score_windows
-from jshadow.objects.detector import Detector, smallest_height
+from jshadow.objects.detector import Detector
 from jshadow.objects.hog import CELL, Representation, dense_hog
-from jshadow.objects.overlap import Detections, box_sizes, suppress
+from jshadow.objects.overlap import Detections, suppress, within_frame
 from jshadow.objects.pyramid import CANVAS, Octaves, Placed, Tile, Window, cut_tiles, pack_tiles, scan_scales
 from jshadow.objects.refinement import refine
+from jshadow.objects.sizes import check_enlargement, scanned_range
 from jshadow.parallel import thread_map
 
 _BATCH_FRAMES = 12
 _BATCH_PIXELS = 3_000_000
 
 
-def detect_objects(
+def detect_hog(
     detector: Detector,
     frames: Iterable[PhotoSource],
-    threshold: float = 0.0,
-    min_height: float | None = None,
-    max_height: float | None = None,
+    threshold: float,
+    min_height: float | None,
+    max_height: float | None,
 ) -> Iterator[Detections]:
-    """Each frame's detections with a score above `threshold` (β of Eq. 6), best first.
-
-    By default, objects are expected at the heights seen in training. Giving either limit, in pixels, makes
-    all heights between the limits equally likely.
-    """
     learned_sizes = min_height is None and max_height is None
-    high = np.inf if max_height is None else max_height
-    low = min(smallest_height(detector.heights), high / 2) if min_height is None else min_height
-    if not 0 < low <= high:
-        raise UserError(f"the smallest height, {low:g}, must be positive and at most the largest, {high:g}.")
+    low, high = scanned_range(detector.heights, min_height, max_height)
 
     def prepare(frame: PhotoSource) -> Octaves:
         return Octaves(read_photo(frame), detector.window.object_height / low)
 
     def finish(frame: Octaves, found: Detections) -> Detections:
-        boxes, scores = suppress(found, threshold)
-        boxes = boxes.clip(0, np.tile(frame.size, 2))
-        return Detections(boxes, scores).select(box_sizes(boxes).min(axis=1) > 0)
+        return within_frame(suppress(found, threshold), frame.size)
 
     return starmap(finish, scan(detector, thread_map(prepare, frames), low, high, learned_sizes))
 
@@ -85,11 +74,7 @@ def _batches(frames: Iterable[Octaves]) -> Iterator[list[Octaves]]:
 def _tiles(window: Window, frames: Sequence[Octaves], min_height: float, max_height: float) -> Iterator[Tile]:
     for index, frame in enumerate(frames):
         size = frame.size.tolist()
-        if frame.size.prod() * (window.object_height / min_height) ** 2 > MAX_PIXELS:
-            raise UserError(
-                f"finding objects {min_height:.3g} pixels high in a frame of {size[0]}×{size[1]} would "
-                f"enlarge it beyond the limit of {MAX_PIXELS // 10**6} megapixels. Raise --min-height."
-            )
+        check_enlargement(size, window.object_height / min_height, min_height)
         for scale in scan_scales(size, window, min_height, max_height):
             yield from cut_tiles(index, size, scale, window)
 

@@ -1,0 +1,1 @@
+"""An object detector in closed form: ridge regressions on the tokens of a pretrained backbone."""
