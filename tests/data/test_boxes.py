@@ -79,7 +79,7 @@ def test_every_format_gives_the_same_boxes(tmp_path, files, windows):
         ({"gt.txt": "1\0,\0"}, "UTF-8"),
         ({"a.txt": "", "b.txt": ""}, "c.jpg has no entry"),
         ({"a.txt": "", "a.xml": pascal_xml(), "b.txt": "", "c.txt": ""}, "a.jpg has several entries"),
-        ({"a.txt": "0 0.5 0.5 0.1 0.1", "b.txt": ""}, "a.txt: is not a PASCAL annotation"),
+        ({"a.txt": "cat 20 30 80 150", "b.txt": ""}, "a.txt: is not a PASCAL annotation"),
         ({"a.txt": pascal_text((1, 1, 5, 6)).rpartition("\n")[0], "b.txt": ""}, "announces 1 objects"),
         ({"a.xml": "<annotation>", "b.txt": ""}, "a.xml: no element found"),
         ({"a.xml": "<annotation><object/></annotation>", "b.txt": ""}, "lacks a <bndbox>"),

@@ -161,10 +161,10 @@ def test_opens_the_stored_model_of_version_1(scenes):
 def test_refuses_damaged_and_newer_models(detector, project, tmp_path):
     (tmp_path / "cut").write_bytes((project / "model").read_bytes()[:-9])
     safetensors.numpy.save_file({"x": np.ones(1)}, tmp_path / "other")
-    safetensors.numpy.save_file({}, tmp_path / "newer", {"jshadow-objects": json.dumps({"version": 2})})
+    safetensors.numpy.save_file({}, tmp_path / "newer", {"jshadow-objects": json.dumps({"version": 3})})
     outside = detector.weak._replace(positions=detector.weak.positions + 99)
     save_detector(tmp_path / "outside", replace(detector, weak=outside))
-    for name, message in {"cut": "damaged", "other": "not a model", "newer": "version 2", "outside": "range"}.items():
+    for name, message in {"cut": "damaged", "other": "not a model", "newer": "version 3", "outside": "range"}.items():
         with pytest.raises(UserError, match=f"{name}: .*{message}"):
             load_detector(tmp_path / name)
 

@@ -16,7 +16,7 @@ LAYERS = (9, 12)  # The backbone's blocks whose tokens are used.
 FEATURES = len(LAYERS) * WIDTH
 OUTPUTS = 5  # The heat; the way to the box's centre (x, y), in box sizes; the log of its width and height in patches.
 
-_BAND_SLACK = 1.5  # By this factor, an object may be too small or too large for a scale and still count there.
+_BAND_SLACK = 2.5  # By this factor, an object may be too small or too large for a scale and still count there.
 
 
 class Optics(NamedTuple):

@@ -25,9 +25,9 @@ VIEWS = 256  # By default; but each frame gets at least one.
 FOLDS = 5
 REGS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # In units of the mean diagonal of the tokens' scatter.
 
-_OBJECT_PATCHES = 5.5  # The root of an object's area in a view.
+_OBJECT_PATCHES = (5.5, 7.5)  # The root of an object's area in a view: more, where the frames have the detail.
 _WIDEST_BAND = 4.0
-_VIEW_PATCHES = (12, 36)  # The range of a view's side.
+_VIEW_PATCHES = (12, 40)  # The range of a view's side.
 _SCORE_OF_AN_OBJECT = 5.0  # The typical score at an unseen object's centre. Background gets as much below zero.
 
 
@@ -37,7 +37,8 @@ def train_semantic(
     aspect, heights = measure_objects(truth)
     low, high = height_range(heights)
     band = (high / low) ** (1 / math.ceil(math.log(high / low, _WIDEST_BAND)))
-    optics = Optics(columns=0, rows=0, object_height=PATCH * _OBJECT_PATCHES / aspect**0.5, band=band)
+    object_height = float(np.clip(low * band**0.5, *(PATCH * np.array(_OBJECT_PATCHES) / aspect**0.5)))
+    optics = Optics(columns=0, rows=0, object_height=object_height, band=band)
     scales = optics.scales(low, high)
     backbone = devices.for_threads(load_dinov2(settings.backbone))
     held = hold_frames(frames, len(truth), scales[0], track)
