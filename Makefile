@@ -3,7 +3,7 @@ BIN = .venv/bin
 # Many tests start a command, and without cached bytecode each would compile JAX from source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test benchmarks peers gpu
+.PHONY: demo test versions benchmarks peers gpu
 
 # Each stamp reinstalls when the dependencies change.
 $(BIN)/python:
@@ -41,6 +41,18 @@ test: .venv/installed-test .venv/cuda-compiler
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+# The tests on the lowest versions that pyproject.toml allows, and then on the newest with Python 3.12.
+versions: versions-3.11-lowest-direct versions-3.12-highest
+
+# The tests that need PyTorch or the CUDA compiler, which take gigabytes, are left to `make test`.
+versions-%: PYTHON_VERSION = $(firstword $(subst -, ,$*))
+versions-%: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON_VERSION) .venv/$*
+	$(BIN)/uv pip install --quiet --python .venv/$* --resolution $(subst $(PYTHON_VERSION)-,,$*) --editable '.[sklearn,tfds]'
+	$(BIN)/uv pip install --quiet --python .venv/$* beartype hypothesis pandas playwright pytest pytest-xdist
+	.venv/$*/bin/pytest -q --numprocesses 2 --dist loadfile --ignore tests/models --ignore tests/test_gpu_programs.py
 
 benchmarks: .venv/installed-benchmarks .venv/cuda-compiler peers
 

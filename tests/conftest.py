@@ -1,3 +1,4 @@
+import doctest
 import importlib
 import os
 import pkgutil
@@ -5,11 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import numpy as np
 import pytest
 from hypothesis import settings
 
 import jshadow
-from jshadow import cli
+from benchmarks.paths import DATA
+from jshadow import cli, lssvm
+from jshadow.data.images import write_jpeg
+from jshadow.data.sample import generate_scene, write_sample
 from jshadow.errors import UserError
 from jshadow.models import dinov2
 from jshadow.models.pretrained import load_weights
@@ -41,10 +46,9 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data, which is not part of the project."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("needs ../shared/data")
-    return folder
+    if not DATA.is_dir():
+        pytest.skip(f"needs {DATA}")
+    return DATA
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +69,25 @@ def run_cli(capsys):
         with pytest.raises(SystemExit) as stop:
             cli.run(list(map(str, arguments)))
         return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch):
+    """Run the docstring's example of each name that a module exports, beside `photo.jpg` and the dataset `sample`."""
+
+    def run(module_name, **names):
+        monkeypatch.chdir(tmp_path)
+        write_jpeg(Path("photo.jpg"), generate_scene(0)[0])
+        write_sample(Path("sample"), count=4)
+        module, runner, report = importlib.import_module(module_name), doctest.DocTestRunner(), []
+        for name in module.__all__:
+            scope = {"np": np, "Path": Path, "lssvm": lssvm, **names}
+            example = doctest.DocTestParser().get_doctest(getattr(module, name).__doc__, scope, name, None, 0)
+            assert example.examples, f"{name} has no example"
+            runner.run(example, out=report.append)
+        assert not report, "".join(report)
 
     return run
 

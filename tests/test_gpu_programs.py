@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 def compiled():
     if not (ROOT / ".venv/cuda-compiler").is_dir():
         pytest.skip("needs the CUDA compiler that `make test` installs on Linux")
-    command = [sys.executable, "-m", "benchmarks.gpu_programs", "--every", "9"]
+    command = [sys.executable, "-m", "benchmarks.speed.gpu_programs", "--every", "9"]
     return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 

@@ -1,14 +1,19 @@
 import ast
+import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from benchmarks.data import build
 from jshadow.data.images import write_jpeg
+from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +45,48 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     assert checks[page.name]()
 
 
+@pytest.mark.parametrize(
+    "module",
+    [
+        "annotation",
+        "detection",
+        "evaluation",
+        "lssvm",
+        "lssvm.estimators",
+        "recovery",
+        "review",
+        "throughput.suite",
+        "training",
+    ],
+)
+def test_each_exported_name_has_an_example_that_runs(module, run_examples, request):
+    if module == "detection":
+        request.getfixturevalue("pretrained")
+    run_examples(f"jshadow.{module}")
+
+
+def test_the_version_is_that_of_the_project(run_cli):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert run_cli("--version")[:2] == (0, f"jshadow {version}\n")
+
+
+def test_the_lazy_masks_are_made_again_from_the_official_layout(shared, tmp_path, monkeypatch):
+    chosen = {split: build.stems(split)[::40] for split in ("sbu-train", "sbu-test", "sbu-official-train")}
+    for split, (ours, theirs) in itertools.product(
+        ("train", "test"), [("images", "ShadowImages"), ("masks", "ShadowMasks")]
+    ):
+        shutil.copytree(
+            shared / "sbu" / split / ours, tmp_path / "SBU-Test" / theirs, copy_function=os.symlink, dirs_exist_ok=True
+        )
+    shutil.copytree(shared / "sbu-official-train", tmp_path / "SBUTrain4KRecoveredSmall", copy_function=os.symlink)
+    monkeypatch.setattr(build, "stems", chosen.get)
+    build.main(sbu=tmp_path, out=tmp_path / "built")
+    made = list(tmp_path.glob("built/sbu/*/lazy_masks/*"))
+    assert len(made) == 13
+    for path in made:
+        np.testing.assert_array_equal(read_mask(path), read_mask(shared / path.relative_to(tmp_path / "built")))
+
+
 def test_links_in_the_manual_lead_somewhere():
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
@@ -65,7 +112,7 @@ def test_workers_follow_the_affinity():
 
 
 def test_the_benchmarks_import_names_that_exist():
-    for path in sorted(ROOT.glob("benchmarks/*.py")):
+    for path in sorted(ROOT.glob("benchmarks/**/*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("jshadow"):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith(("jshadow", "benchmarks.paths")):
                 exec(ast.unparse(node), {})

@@ -2,7 +2,7 @@
 
 A pixel's score is the log-odds of its colour, between the stroke's label and the other label nearby, less its distance
 from the stroke, smoothed along the photo's edges.
-The constants were chosen with `benchmarks.interactive` on photos of `sbu/train`.
+The constants were chosen with `benchmarks.accuracy.interactive` on photos of `sbu/train`.
 """
 
 import math

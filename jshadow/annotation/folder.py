@@ -31,7 +31,20 @@ def annotate_folder(
     overwrite: bool = False,
     track: Tracker = untracked,
 ) -> int:
-    """Write `out/<stem>.png` for each photo that has strokes, and return how many."""
+    """Write `out/<stem>.png` for each photo that has strokes, as `jshadow annotate` does.
+
+    Args:
+        images, strokes, out: the folders of the photos, their strokes and the masks.
+        track: shows progress. The other arguments are the command's options.
+
+    Returns:
+        How many masks were written.
+
+    Example:
+        >>> from jshadow.annotation import annotate_folder
+        >>> annotate_folder(Path("sample/images"), Path("sample/strokes"), Path("grown"))
+        4
+    """
     pairs, problems, unstroked = pair_folders(Folder(images), Folder(strokes), "stroke image", lead="second")
     if unstroked:
         note(f"Passed over {len(unstroked)} photo(s) with no stroke image, such as {unstroked[0][1]}.")

@@ -23,7 +23,22 @@ _SMOOTHNESS = 0.2  # What an average border with no contrast costs, against a re
 
 
 def grow_strokes(photo: Photo, shadow: Mask, other: Mask) -> Mask:
-    """The shadow that `shadow`'s strokes reach without leaving it. Stroked pixels keep their label."""
+    """Grow strokes into the shadow that they reach without leaving it.
+
+    Args:
+        photo: an RGB array.
+        shadow, other: true under the strokes on shadow, and under those on the rest. These pixels keep their label.
+
+    Returns:
+        The mask, at the photo's size.
+
+    Example:
+        >>> from jshadow.annotation import grow_strokes
+        >>> photo, (shadow, other) = np.full((60, 80, 3), 200, np.uint8), np.zeros((2, 60, 80), bool)
+        >>> photo[:, :40], shadow[30, 10:20], other[30, 60:70] = 60, True, True
+        >>> round(float(grow_strokes(photo, shadow, other).mean()), 1)
+        0.5
+    """
     if not shadow.any():
         return shadow
     canvas = Canvas.for_superpixels(_SUPERPIXELS)

@@ -3,6 +3,8 @@
 import shlex
 import sys
 import warnings
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -26,8 +28,18 @@ app = typer.Typer(
 )
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"jshadow {metadata.version('jshadow')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _start() -> None:
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
     # Pillow's limit is below ours, which the reader enforces.
     warnings.filterwarnings("ignore", "Image size")
 
@@ -46,13 +58,17 @@ app.add_typer(objects, name="objects")
 def main(command: str | None = None) -> None:
     """The program; the scripts at the root pass their own `command`."""
     exit_soon_after_interrupt()
-    run([command, *sys.argv[1:]] if command else sys.argv[1:])
+    if command and sys.argv[1:] != ["--version"]:
+        sys.argv.insert(1, command)
+    run()
 
 
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str] | None = None) -> None:
+    """By default with the program's own arguments, whose wildcards Typer then expands on Windows."""
+    words = ["jshadow", *(sys.argv[1:] if arguments is None else arguments)]
     try:
         with telling_notes():
-            app(arguments, prog_name="jshadow", obj=shlex.join(["jshadow", *arguments]))
+            app(arguments, prog_name="jshadow", obj=shlex.join(words))
     except Exception as error:
         if (cause := explain(error)) is None:
             raise

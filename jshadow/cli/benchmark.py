@@ -42,14 +42,10 @@ def benchmark(
     from jshadow.devices import describe_devices
     from jshadow.throughput import suite
 
-    files = [OutputFile(out / name, "benchmark", [], overwrite) for name in _RESULTS] if out else []
+    files = [OutputFile.checked(out / name, "benchmark", [], overwrite) for name in _RESULTS] if out else []
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real ones.
     tell(f"Device: {describe_devices()}.")
-    measurements = []
-    for measurement in suite.measure(PRESETS[preset], only or list(Part)):
-        tell(f"Measured {measurement.name} {measurement.size or ''}")
-        measurements.append(measurement)
-    summary = suite.summarise(PRESETS[preset], measurements)
+    summary = suite.run_benchmark(PRESETS[preset], only or suite.PARTS)
     if as_json:
         print(json.dumps(summary))
     else:

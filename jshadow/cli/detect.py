@@ -6,8 +6,6 @@ from typing import Annotated
 import typer
 
 from jshadow.cli.common import Coco, Overwrite, prepare_device, tell, track
-from jshadow.cpu import keep_freed_memory
-from jshadow.errors import raise_together
 
 Backbone = Annotated[
     Path | None, typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's.")
@@ -24,7 +22,7 @@ Tile = Annotated[
 def detect(
     inputs: Annotated[list[Path], typer.Argument(help="Photos, videos and folders of them.")],
     out: Annotated[Path, typer.Option(help="The folder for the masks.")],
-    model: Annotated[str, typer.Option(help="A run of train.py, in place of the shipped model.")] = "shipped",
+    model: Annotated[str, typer.Option(help="A run of `jshadow train`, in place of the shipped model.")] = "shipped",
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write OUT/probabilities/<stem>.png.")
     ] = False,
@@ -46,26 +44,23 @@ def detect(
 
     A GeoTIFF gives OUT/<stem>.tif.
     """
-    keep_freed_memory()
     prepare_device()
-    from jshadow.data.drawings.coco import COCO
-    from jshadow.data.output_folder import OutputFolder
-    from jshadow.detection import Detector
-    from jshadow.detection.files import detect_files, write_coco
-    from jshadow.detection.jobs import plan
-    from jshadow.detection.masking import Masking
+    from jshadow.detection import write_masks
 
-    masking = Masking(threshold, grow, feather)
-    outputs = OutputFolder(out, "detect", overwrite)
-    jobs, problems = plan(inputs, outputs, probabilities, overlays)
-    if not jobs:
-        raise_together(problems)
-    if coco:
-        outputs.check({out / COCO: None}, inputs=[])
-    detector = Detector(model, backbone, tile)
-    with outputs.locked():
-        failures = list(detect_files(detector, jobs, outputs, masking, not per_frame, track))
-        if coco:
-            write_coco(jobs, outputs)
-    tell(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
-    raise_together(problems + failures)
+    masks = write_masks(
+        inputs,
+        out,
+        model=model,
+        probabilities=probabilities,
+        overlays=overlays,
+        threshold=threshold,
+        grow=grow,
+        feather=feather,
+        tile=tile,
+        per_frame=per_frame,
+        coco=coco,
+        overwrite=overwrite,
+        backbone=backbone,
+        track=track,
+    )
+    tell(f"Did {len(masks)} of {len(masks)} file(s), into {out}.")

@@ -2,8 +2,6 @@
 
 import json
 import math
-from collections import deque
-from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -76,7 +74,7 @@ def train(
     )
     footage = Footage(images, frames)
     photos, truth = footage.labelled(boxes, label, boxes_on)
-    result = OutputFile(out, "objects train", [*footage.files, *_box_files(boxes)], overwrite)
+    result = OutputFile.checked(out, "objects train", [*footage.files, *_box_files(boxes)], overwrite)
     detector = train_detector(photos, truth, settings, track)
     with result.writing() as partial:
         save_detector(partial, detector)
@@ -99,49 +97,24 @@ def detect(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in each frame."""
-    from jshadow.data.boxes import coco_results, read_coco_ids
-    from jshadow.data.images import Photo, write_jpeg
-    from jshadow.data.output_folder import OutputFile, OutputFolder
-    from jshadow.data.outputs import refuse_overwriting, write_json
-    from jshadow.data.video import is_video
-    from jshadow.objects import Footage, detect_objects, load_detector
-    from jshadow.objects.footage import Frame, output_paths
-    from jshadow.objects.pictures import draw_detections
+    from jshadow.objects import write_detections
 
     prepare_device()
-    drawings = OutputFolder(draw, "objects detect", overwrite) if draw else None
-    detector = load_detector(model, backbone)
-    footage = Footage(source, frames, drawings.results_in(source)) if drawings else Footage(source, frames)
-    inputs = [*footage.files, model, *([coco_ids] if coco_ids else [])]
-    result = OutputFile(out, "objects detect", inputs, overwrite)
-    if drawings:
-        refuse_overwriting([drawings.folder], footage.files)
-        if is_video(source):  # Counting its frames would mean decoding it twice.
-            names = [path.stem for path in drawings.folder.glob("[0-9]" * 6 + ".jpg")]
-        else:
-            names = footage.names()[footage.selected]
-        paths = output_paths(drawings.folder, names, ".jpg")
-        drawings.check(dict(zip(paths, map(footage.source_of, names), strict=True)), inputs)
-    ids = read_coco_ids(coco_ids, footage.names()[footage.selected]) if coco_ids else {}
-
-    waiting: deque[Frame] = deque()  # The scan reads ahead. `tee` would hold dozens of finished frames.
-
-    def hold(frame: Frame) -> Photo:
-        waiting.append(frame)
-        return frame.pixels
-
-    found = detect_objects(detector, map(hold, footage), threshold, min_height, max_height)
-    results = []
-    with drawings.locked() if drawings else nullcontext():
-        for detections in track(found, "Detecting", footage.count):
-            frame = waiting.popleft()
-            results += coco_results(*detections, ids.get(frame.name, frame.number), frame.name, category_id)
-            if drawings:
-                (path,) = output_paths(drawings.folder, [frame.name], ".jpg")
-                with drawings.writing(path, footage.source_of(frame.name)) as partial:
-                    write_jpeg(partial, draw_detections(frame.pixels, detections))
-    with result.writing() as partial:
-        write_json(partial, results)
+    results = write_detections(
+        source,
+        model,
+        out,
+        draw=draw,
+        threshold=threshold,
+        frames=frames,
+        min_height=min_height,
+        max_height=max_height,
+        coco_ids=coco_ids,
+        category_id=category_id,
+        backbone=backbone,
+        overwrite=overwrite,
+        track=track,
+    )
     tell(f"Wrote {len(results)} detections to {out}.")
 
 
@@ -171,7 +144,7 @@ def evaluate(
     photos, truth = footage.labelled(boxes, label, boxes_on)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UserError(f"{plot}: the plot's name must end in .png, .svg or .pdf.")
-    curve = OutputFile(plot, "objects evaluate", [*footage.files, model], overwrite) if plot else None
+    curve = OutputFile.checked(plot, "objects evaluate", [*footage.files, model], overwrite) if plot else None
     found = detect_objects(detector, photos, -math.inf, min_height, max_height)
     result = evaluate_detections(track(found, "Detecting", len(truth)), truth)
     if curve:

@@ -19,9 +19,8 @@ from jshadow.cli.common import (
     track,
 )
 from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
-from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
-from jshadow.recovery.settings import DEFAULTS, Method, SettingError, choose_settings
+from jshadow.recovery.settings import DEFAULTS, Method, SettingError
 
 
 def _tuning(name: str, meaning: str) -> Any:
@@ -48,7 +47,8 @@ def recover(
         typer.Option(help="Pass over photos without a mask, or label them from the set."),
     ] = None,
     prior: Annotated[
-        str | None, typer.Option(help="A detector to count as evidence: the word 'shipped', or a run of train.py.")
+        str | None,
+        typer.Option(help="A detector to count as evidence: the word 'shipped', or a run of `jshadow train`."),
     ] = None,
     coco: Coco = False,
     write_back: Annotated[
@@ -62,32 +62,37 @@ def recover(
     host: Host = 0,
 ) -> None:
     """Repair noisy shadow masks. Run it again with the same --out to resume."""
-    from jshadow.data.datasets import open_dataset
-    from jshadow.data.masks import MaskValues
-    from jshadow.data.names import read_names
-
-    if method == Method.SEMANTIC:  # It saves a fifth of the time that weighing the evidence takes.
-        keep_freed_memory()
     with together(coordinator, hosts, host):
+        prepare_device()
+        from jshadow.recovery import recover_folder
+
         try:
-            settings = choose_settings(method, alpha, beta, superpixels, seed, backbone, prior)
+            summary = recover_folder(
+                dataset,
+                out=out,
+                images=images,
+                masks=masks,
+                method=method,
+                alpha=alpha,
+                beta=beta,
+                superpixels=superpixels,
+                trusted=trusted,
+                reject=reject,
+                shadow_value=shadow_value,
+                ignore_value=ignore_value,
+                unlabelled=unlabelled,
+                prior=prior,
+                coco=coco,
+                write_back=write_back,
+                backbone=backbone,
+                seed=seed,
+                overwrite=overwrite,
+                track=track,
+                spread=spread,
+                command=context.obj,
+            )
         except SettingError as error:
             raise UserError(f"--{error}") from error
-        if unlabelled == "fill" and method != Method.SEMANTIC:
-            raise UserError("--unlabelled fill goes with --method semantic.")
-        prepare_device()
-        examples = open_dataset(
-            dataset, images, masks, MaskValues(shadow_value, ignore_value), spread, unlabelled=unlabelled
-        )
-
-        from jshadow.data.decisions import Lists
-        from jshadow.recovery.exports import Exports
-        from jshadow.recovery.pipeline import recover_dataset
-
-        lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
-        summary = recover_dataset(
-            examples, out, settings, lists, Exports(coco, write_back), overwrite, track, context.obj
-        )
     if host:
         return
     added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))

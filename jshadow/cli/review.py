@@ -1,14 +1,14 @@
 """`jshadow review`: label and review masks in a browser."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import prepare_device, tell
+from jshadow.cli.common import prepare_device
 from jshadow.cli.detect import Backbone
-from jshadow.cpu import keep_freed_memory
 from jshadow.errors import UserError
 
 
@@ -29,22 +29,10 @@ def review(
     target = folder or out
     if target is None or (folder and out):
         raise UserError("Give the output folder of `recover`, or else --images and --out.")
-    keep_freed_memory()
-    from jshadow.review.queue import open_queue
-    from jshadow.review.server import serve
-    from jshadow.review.session import open_desk
+    from jshadow.review import serve_review
 
-    queue = open_queue(target, images)
-    if queue.is_recovery and model:
-        raise UserError(f"{target}: is a recovery, and has its masks already. Leave out --model.")
-    start = None if queue.is_recovery or model == "none" else model or "shipped"
-    if start:
-        prepare_device()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It would warn whenever a request has to wait.
-
-    def announce(address: str) -> None:
-        tell(f"Open this address to review {len(queue.entries)} photo(s). Ctrl-C ends the review.")
-        print(address, flush=True)
-
-    with open_desk(queue, start, backbone) as desk:
-        serve(desk, port, announce)
+    announce = partial(print, flush=True)
+    serve_review(
+        target, announce, images=images, model=model, backbone=backbone, port=port, before_detecting=prepare_device
+    )

@@ -1,7 +1,5 @@
 """`jshadow train`: train a shadow detector."""
 
-import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,7 +19,6 @@ from jshadow.cli.detect import Backbone
 from jshadow.cli.evaluate import Datasets
 from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
 from jshadow.cpu import keep_freed_memory
-from jshadow.errors import UserError
 
 
 def train(
@@ -67,37 +64,32 @@ def train(
     """Train a detector on the photos and masks of one or more datasets, using every device."""
     keep_freed_memory()
     with together(coordinator, hosts, host):
-        if learning_rate is not None and not 0 < learning_rate < math.inf:
-            raise UserError(f"--learning-rate must be a positive number, not {learning_rate}.")
-        if datasets and len(datasets) > 1 and (images or masks):
-            raise UserError("--images and --masks go with one DATASET at most.")
         prepare_device()
-        from jshadow.data.datasets import open_dataset
-        from jshadow.data.masks import MaskValues
-        from jshadow.models.saved import open_finished
-        from jshadow.training import history, recipes, run
+        from jshadow.training import train_model
 
-        start = None if init is None else open_finished(init)
-        inherited: dict = start.config if start else {"model": "semantic", "size": None}
-        values = MaskValues(shadow_value, ignore_value, may_be_blank=len(datasets or []) > 1)
-        examples = [
-            example
-            for dataset in datasets or [None]  # type: ignore[list-item]
-            for example in open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
-        ]
-        recipe = recipe or recipes.device_recipe()
-        settings = recipes.default_settings(
-            model or inherited["model"],
-            recipe,
-            size or inherited["size"],
-            len(examples) if start else 0,
+        rows = train_model(
+            *(datasets or []),
+            out=out,
+            model=model,
+            init=init,
+            recipe=recipe,
             steps=steps,
+            size=size,
             batch=batch,
             learning_rate=learning_rate,
+            validation=validation,
+            precision=precision,
+            prior=prior,
+            backbone=backbone,
+            images=images,
+            masks=masks,
+            shadow_value=shadow_value,
+            ignore_value=ignore_value,
+            unlabelled=unlabelled,
+            seed=seed,
+            track=track,
+            spread=spread,
         )
-        settings = replace(settings, seed=seed, validation=validation, precision=precision or settings.precision)
-        tell(f"Training on {len(examples)} photos, with the {recipe} recipe.")
-        run.train(examples, out, settings, backbone, prior, track, start)
-    if (ber := history.read_history(out)[-1].get("validation_ber")) is not None:
+    if (ber := rows[-1].get("validation_ber")) is not None:
         tell(f"BER on crops of the validation photos: {ber:.2f}%.")
     tell(f"Done. Try it: jshadow detect PHOTO --model {out} --out masks")

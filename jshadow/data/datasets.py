@@ -1,30 +1,15 @@
-"""Datasets of photos and masks, and the check that precedes any long work."""
+"""Datasets by name: where each layout keeps its photos and its masks."""
 
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from jshadow.data.checking import open_folders
 from jshadow.data.examples import Example
-from jshadow.data.inversion import marks_brighter_part, note_if_inverted, point_out_inversion
-from jshadow.data.layouts import dataset_folders
-from jshadow.data.mask_sets import open_masks
-from jshadow.data.masks.census import Census, take_census
-from jshadow.data.masks.convention import PLAIN, Convention, settle
-from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.data.pairing import Folder, Pair, pair_folders
+from jshadow.data.masks.deciding import UNNAMED, MaskValues
 from jshadow.data.recovered import recovery_around
-from jshadow.errors import UserError, note, raise_together
-from jshadow.parallel import Spread, on_threads
-
-
-class Finding(NamedTuple):
-    """What decoding one example showed."""
-
-    census: Census | None = None
-    problem: str | None = None
-    was_resized: bool = False
-    is_brighter: bool | None = None  # Whether the marked part is; None for an empty or a full mask.
+from jshadow.data.tfds import export_folder
+from jshadow.errors import UserError
+from jshadow.parallel import Spread
 
 
 def open_dataset(
@@ -36,11 +21,7 @@ def open_dataset(
     decode_photos: bool = True,
     unlabelled: Literal["skip", "fill"] | None = None,
 ) -> list[Example]:
-    """The examples, sorted by name. `images` and `masks` stand in for a dataset, or replace its folders.
-
-    Every mask is decoded, to decide the set's convention, and with `decode_photos` every photo. One error names all
-    the files that cannot be used. A photo without a mask is an error, unless it is to be skipped or filled.
-    """
+    """`open_folders` for a dataset. `images` and `masks` stand in for one, or replace its folders."""
     if dataset is not None:
         own_images, own_masks = dataset_folders(dataset)
         images, masks = images or own_images, masks or own_masks
@@ -48,73 +29,29 @@ def open_dataset(
             raise UserError(f"{dataset}: this recovery does not say where its photos are. Give them with --images.")
     if images is None or masks is None:
         raise UserError("Give a DATASET, or both --images and --masks.")
-    if unlabelled is None and recovery_around(masks):  # It has no masks for the photos that it skipped.
-        unlabelled = "skip"
-    folder, values, drawings = open_masks(masks, images, values)
-    pairs, problems, lone = pair_folders(Folder(images), folder, "mask", "neither" if unlabelled else "first")
-    problems += [f"{photo}: has no mask in {masks}." for _, photo, mask in pairs if photo == mask]
-    if lone and pairs and not unlabelled:
-        problems.append("`train` and `recover` pass over photos without a mask if given --unlabelled skip.")
-    pairs = [pair for pair in pairs if pair.first != pair.second]
-    extra = [Example(name, photo, None) for name, photo in lone] if unlabelled == "fill" else []
-    problems += _problems_of_unlabelled(extra, pairs, spread)
-
-    def inspect(some: Sequence[Pair], convention: Convention) -> dict[Path, Finding]:
-        examples = [Example(*pair, convention, drawings.get(pair.second)) for pair in some]
-        each = spread if spread and some is pairs else on_threads()  # The first guess is too quick to show or share.
-        rows = each(lambda example: _inspect(example, decode_photos), examples, "Checking files")
-        findings = (Finding(census and Census.restore(census), *rest) for census, *rest in rows)
-        return dict(zip((pair.second for pair in some), findings, strict=True))
-
-    def problems_in(findings: dict[Path, Finding]) -> list[str]:
-        return problems + [found.problem for found in findings.values() if found.problem]
-
-    def decide(findings: dict[Path, Finding]) -> Convention:
-        censuses = {path: found.census for path, found in findings.items() if found.census}
-        if len(censuses) < len(findings) or not censuses:
-            raise_together(problems_in(findings))
-        return decide_masks(censuses, values)
-
-    convention, findings = settle(pairs, inspect, decide, PLAIN)
-    raise_together(problems_in(findings))
-    examples = [Example(*pair, convention, drawings.get(pair.second)) for pair in pairs]
-    if lone and unlabelled == "skip":
-        note(f"Passed over {len(lone)} photo(s) without a mask, such as {lone[0][1]}.")
-    if convention.meaning:
-        note(f"{masks}: {convention.meaning}.")
-    if resized := [path for path, found in findings.items() if found.was_resized]:
-        note(f"Resized {len(resized)} mask(s) to the photo's resolution, such as {resized[0]}.")
-    brighter = [found.is_brighter for found in findings.values() if found.is_brighter is not None]
-    if not decode_photos:
-        point_out_inversion(examples)
-    elif brighter:
-        note_if_inverted(brighter, examples[0])
-    else:
-        note(f"{masks}: every mask is empty or full, or nearly so.")
-    return sorted(examples + extra, key=lambda example: example.name)
+    return open_folders(images, masks, values, spread, decode_photos, unlabelled)
 
 
-def _problems_of_unlabelled(examples: Sequence[Example], pairs: Sequence[Pair], spread: Spread | None) -> list[str]:
-    def problem(example: Example) -> str | None:
-        try:
-            example.read_all()
-        except UserError as error:
-            return str(error)
-        return None
+def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
+    """The photo folder and the mask folder of a known layout, a recovery or `tfds:NAME[:SPLIT]`."""
+    if str(dataset).startswith("tfds:"):
+        dataset = export_folder(str(dataset).removeprefix("tfds:"))
+    root = Path(dataset)
+    if not root.is_dir():
+        raise UserError(f"{root}: no such folder.")
+    layouts = _layouts(root)
+    if len(layouts) == 1:
+        return layouts[0]
+    if recovery := recovery_around(root):
+        return recovery.photos, recovery.masks
+    nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
+    raise UserError(
+        f"{root}: expected one of images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "
+        + (f"Did you mean {' or '.join(nested)}?" if nested else "Name the folders with --images and --masks.")
+    )
 
-    names = Counter([example.name for example in examples] + [pair.name for pair in pairs])
-    twins = [f"{each.photo}: another photo has the same stem. Rename one." for each in examples if names[each.name] > 1]
-    unreadable = (spread or on_threads())(problem, examples, "Checking photos") if examples else []
-    return twins + list(filter(None, unreadable))
 
-
-def _inspect(example: Example, decode_photo: bool) -> Finding:
-    census = None
-    try:
-        census = take_census(layer := example.layer())
-        if not decode_photo:
-            return Finding(census)
-        (photo, mask, _, was_resized), _ = example.lay(layer)
-    except UserError as error:
-        return Finding(census, str(error))
-    return Finding(census, None, was_resized, marks_brighter_part(photo, mask))
+def _layouts(root: Path) -> list[tuple[Path, Path]]:
+    names = [("images", "masks"), ("ShadowImages", "ShadowMasks")]
+    names += [(folder.name, folder.name[:-1] + "B") for folder in sorted(root.glob("*_A"))]
+    return [(root / a, root / b) for a, b in names if (root / a).is_dir() and (root / b).is_dir()]

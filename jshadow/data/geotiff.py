@@ -4,6 +4,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,12 @@ class Raster:
         # GDAL itself heeds an alpha band only in files of two or four bands.
         self._alpha = kinds.index("alpha") + 1 if "alpha" in kinds else None
         self._bits = int(source.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)) or None
-        is_plain = self._bits or self._palette is not None or source.dtypes[0] == "uint8"
-        self._white = None if is_plain else self._find_white()
+
+    @cached_property
+    def _white(self) -> int | None:
+        """Where the file does not state its depth, this reads all of it."""
+        is_plain = self._bits or self._palette is not None or self._source.dtypes[0] == "uint8"
+        return None if is_plain else self._find_white()
 
     def read_rows(self, top: int, bottom: int) -> tuple[Photo, Valid | None]:
         """The pixels, and which of them hold data, if not all do."""

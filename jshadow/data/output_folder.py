@@ -41,7 +41,7 @@ class OutputFolder:
         self.reload()
 
     def reload(self) -> None:
-        self._record = Record(self.folder)
+        self._record = Record.read(self.folder)
         self._is_migrated = False
         if self.command not in self._record.commands():
             for path, is_untouched in earlier_outputs(self.folder, self.command):
@@ -194,16 +194,22 @@ class _EditKept(Exception):
 
 
 class OutputFile:
-    """A result that is one file, in a folder that other runs may use too. It is checked when it is made."""
+    """A result that is one file, in a folder that other runs may use too."""
 
-    def __init__(self, path: Path, command: str, inputs: Iterable[Path], overwrite: bool = False) -> None:
-        self.path, self._folder = path, OutputFolder(path.parent, command, overwrite)
-        self._folder.check({path: None}, inputs, keep_edits=False)
+    def __init__(self, path: Path, folder: OutputFolder) -> None:
+        self.path, self._folder = path, folder
+
+    @classmethod
+    def checked(cls, path: Path, command: str, inputs: Iterable[Path], overwrite: bool = False) -> "OutputFile":
+        """Refuses at once a path that could not be written when the work is done."""
+        folder = OutputFolder(path.parent, command, overwrite)
+        folder.check({path: None}, inputs, keep_edits=False)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path.parent).close()
         except OSError as error:
             raise UserError(f"{path}: cannot write ({error.strerror}). Choose another output.") from error
+        return cls(path, folder)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:

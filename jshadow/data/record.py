@@ -31,9 +31,14 @@ class Record:
         self.folder = folder
         self._journal = folder / RECORD / f"written-{zlib.crc32(platform.node().encode()):08x}.jsonl"
         self._entries: dict[str, Entry] = {}
-        for journal in self._journals():
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        record = cls(folder)
+        for journal in record._journals():
             for line in journal.read_bytes().splitlines():
-                self._read_line(line, journal)
+                record._read_line(line, journal)
+        return record
 
     def get(self, path: Path) -> Entry | None:
         return self._entries.get(self._name(path))

@@ -38,7 +38,7 @@ def generate_scene(seed: int, shape: tuple[int, int] = (192, 256)) -> tuple[Phot
 def write_sample(
     folder: Path, count: int = 24, seed: int = 0, shape: tuple[int, int] = (192, 256), photo_suffix: str = ".png"
 ) -> None:
-    """Write `images/`, `masks/` and `lazy_masks/` under `folder`."""
+    """Write `images/`, `masks/`, `lazy_masks/` and `strokes/` under `folder`."""
 
     def write(index: int) -> None:
         photo, truth, lazy = generate_scene(seed * 100_000 + index, shape)
@@ -46,6 +46,7 @@ def write_sample(
         (write_png if photo_suffix == ".png" else write_jpeg)(folder / "images" / f"{name}{photo_suffix}", photo)
         write_mask(folder / "masks" / f"{name}.png", truth)
         write_mask(folder / "lazy_masks" / f"{name}.png", lazy)
+        write_png(folder / "strokes" / f"{name}.png", _strokes(lazy, truth))
 
     list(thread_map(write, range(count)))
 
@@ -54,6 +55,15 @@ def write_video(path: Path, frames: Iterable[Photo], rate: int) -> None:
     with video_writer(path) as write:
         for number, frame in enumerate(frames):
             write(TimedFrame(frame, Fraction(number, rate), Fraction(1, rate)))
+
+
+def _strokes(noticed: Mask, truth: Mask) -> Photo:
+    """White lines well inside the shadows that were noticed, and red ones well outside all."""
+    lines = np.arange(len(truth))[:, None] % (len(truth) // 5) // 3 == 1
+    strokes, margin = np.zeros((*truth.shape, 3), np.uint8), np.ones((len(truth) // 16,) * 2, np.uint8)
+    for area, colour in ((noticed, (255, 255, 255)), (~truth, (255, 0, 0))):
+        strokes[lines & (cv2.erode(area.view(np.uint8), margin) > 0)] = colour
+    return strokes
 
 
 def _noise(random: np.random.Generator, shape: tuple[int, int], cells: int) -> Float[np.ndarray, "height width"]:

@@ -35,7 +35,7 @@ USUAL = Paints()
 
 def decide_paints(censuses: Mapping[Path, Census], shadow_value: str | None = None) -> Paints:
     wanted = parse_values(shadow_value)
-    classes = Classes(censuses, wanted)
+    classes = Classes.gather(censuses, wanted)
     found = {classes.value(name) for name in classes.members if has_colour(name)}
     painted = {value for value in found if max(colour_of(value)) >= NEAR_BLACK}
     for value in wanted:

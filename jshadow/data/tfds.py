@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,11 @@ def _prepared(name: str) -> Any:
 
     # Otherwise every builder asks Google Cloud Storage for metadata, and waits long where it cannot.
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    # TFDS installs ArrayRecord on Linux alone.
+    file_format = "array_record" if find_spec("array_record") else "parquet"
     try:
         with redirect_stdout(sys.stderr):  # TFDS reports its progress where --json writes.
-            builder = tfds.builder(name, data_dir=os.getenv("TFDS_DATA_DIR"), file_format="array_record")
+            builder = tfds.builder(name, data_dir=os.getenv("TFDS_DATA_DIR"), file_format=file_format)
             builder.download_and_prepare()
     except UserError:
         raise

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from jshadow.data.datasets import open_dataset
+from jshadow.data.checking import open_folders
 from jshadow.errors import UserError
 
 
@@ -22,6 +22,7 @@ class _ShadowBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
     VERSION = tfds.core.Version("1.0.0")
     ARCHIVE: ClassVar[str]  # Its name without the extension.
     SPLITS: ClassVar[dict[str, str]]  # The pattern of each split's photo folder.
+    ENDINGS: ClassVar[tuple[str, str]]  # Of that folder's name, and of the masks' folder beside it.
 
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
@@ -40,7 +41,7 @@ class _ShadowBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
         source = self._find_source(manager)
         folders = {split: sorted(source.rglob(pattern)) for split, pattern in self.SPLITS.items()}
         splits = {
-            split: self._generate_examples(folder.parent)
+            split: self._generate_examples(folder)
             for split, found in folders.items()
             for folder in found
             if "__MACOSX" not in folder.parts
@@ -64,7 +65,8 @@ class _ShadowBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
         return Path(self._unpacked.name)
 
     def _generate_examples(self, folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-        for example in open_dataset(folder):
+        of_photos, of_masks = self.ENDINGS
+        for example in open_folders(folder, folder.with_name(folder.name.removesuffix(of_photos) + of_masks)):
             photo, mask = example.read()
             images = {"image": _png(photo), "mask": _png(mask * np.uint8(255))}
             yield example.name, {"name": example.name, **images}
@@ -80,6 +82,7 @@ class SbuShadow(_ShadowBuilder):
     """The SBU shadow dataset (Vicente, Hou, Yu, Hoai and Samaras, ECCV 2016)."""
 
     ARCHIVE = "SBU-shadow"
+    ENDINGS = ("Images", "Masks")
     SPLITS: ClassVar = {"train": "SBU*Train*/ShadowImages", "test": "SBU*Test*/ShadowImages"}
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Download SBU-shadow.zip from the dataset's authors, and put it in this folder."
 
@@ -88,6 +91,7 @@ class Istd(_ShadowBuilder):
     """The ISTD shadow dataset (Wang, Li and Yang, CVPR 2018), without its shadow-free photos."""
 
     ARCHIVE = "ISTD_Dataset"
+    ENDINGS = ("_A", "_B")
     SPLITS: ClassVar = {"train": "train_A", "test": "test_A"}
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
         "Download ISTD_Dataset from the dataset's authors, and put it in this folder: "

@@ -22,6 +22,11 @@ class Detector:
         model: the word "shipped", or the folder of a run.
         backbone: a folder with DINOv2's weights, in place of the hub's.
         tile: predict overlapping tiles of this many pixels a side. Without it, only panoramas are tiled.
+
+    Example:
+        >>> from jshadow.detection import Detector
+        >>> Detector()("photo.jpg").shape
+        (192, 256)
     """
 
     def __init__(

@@ -34,8 +34,14 @@ def shadow_function(
 
     Returns:
         A function of sRGB photos of shape (..., height, width, 3), with any sides, that are floats in [0, 1] or
-        uint8. Floats outside that range are clipped to it. It works under `jit`, `vmap`, `grad` and `jax.export`.
-        It is also a pytree: pass it to a jitted function as an argument, and its weights are not compiled in.
+        uint8. Floats outside that range are clipped to it. It works under `jit`, `vmap`, `grad`, `jvp` and
+        `jax.export`. It is a pytree: pass it to a jitted function as an argument, and its weights are not compiled in.
+
+    Example:
+        >>> import jax
+        >>> from jshadow.detection import shadow_function
+        >>> jax.eval_shape(shadow_function(), np.zeros((2, 96, 128, 3), np.float32)).shape
+        (2, 96, 128)
     """
     if precision not in ("float32", "bfloat16"):
         raise UserError(f"precision is 'float32' or 'bfloat16', not {precision!r}.")

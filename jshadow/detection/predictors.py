@@ -8,6 +8,7 @@ from typing import Protocol
 import cv2
 import jax
 import numpy as np
+from flax import nnx
 from jaxtyping import Float, UInt8
 
 from jshadow.batching import Batcher
@@ -88,8 +89,6 @@ class SemanticPredictor:
 
 class FcnPredictor:
     def __init__(self, network: Fcn, size: int) -> None:
-        for layer in network.vgg:  # Rounded once, instead of for every photo.
-            layer.kernel.set_value(layer.kernel[...].astype(layer.dtype))
         self.network, self.size = for_threads(jax.device_put(network)), size
 
     def __call__(self, photo: Photo) -> Probability:
@@ -112,7 +111,11 @@ class PatchPredictor:
 
 
 def load_fcn(model: SavedModel) -> FcnPredictor:
-    return FcnPredictor(model.load("fcn", Fcn(fastest_dtype())), model.config["size"])
+    dtype = fastest_dtype()
+    network = model.load("fcn", nnx.eval_shape(lambda: Fcn(dtype, rngs=nnx.Rngs(0))))
+    for layer in network.vgg:  # Rounded once, instead of for every photo.
+        layer.kernel.set_value(layer.kernel[...].astype(dtype))
+    return FcnPredictor(network, model.config["size"])
 
 
 def load_semantic(model: SavedModel, dtype: str, backbone: Path | None = None) -> semantic.Semantic:
@@ -128,4 +131,5 @@ def load_predictor(model: SavedModel, backbone: Path | None = None) -> Predictor
     if kind == "fcn":
         return load_fcn(model)
     prior = load_fcn(model) if kind == "stacked" else None
-    return PatchPredictor(model.load("patch", PatchCnn(4 if prior else 3, dtype)), size, prior)
+    network = nnx.eval_shape(lambda: PatchCnn(4 if prior else 3, dtype, rngs=nnx.Rngs(0)))
+    return PatchPredictor(model.load("patch", network), size, prior)

@@ -79,7 +79,8 @@ def fill_symmetric(
 ) -> Float[Array, "n n"]:
     """A symmetric matrix from `compute(row, column)`, its tile at that corner, for row ≥ column only.
 
-    `filler` is any element of the input. Given zeros, XLA would allocate the result as the program starts.
+    `filler` is any element of the input. Given zeros, XLA would allocate the result as the program starts, and
+    `recover_cluster` would need a fifth more memory.
     """
     starts = np.minimum(np.arange(0, size, tile), size - tile)
     corners = jnp.asarray(starts[np.stack(np.tril_indices(len(starts)), axis=1)])

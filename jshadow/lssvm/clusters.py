@@ -29,7 +29,13 @@ class Cluster(NamedTuple):
 
 
 class ClusterRecovery(NamedTuple):
-    """What `recover_cluster` returns: the fields of `Recovery`, and the `gamma` and `reg` that were chosen."""
+    """What `recover_cluster` returns: the fields of `Recovery`, and the `gamma` and `reg` that were chosen.
+
+    Example:
+        >>> histograms, labels = np.array([[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5), np.array([0] * 5 + [1] * 4 + [0])
+        >>> round(float(lssvm.recover_cluster(histograms, labels).reg), 1)
+        0.3
+    """
 
     labels: Shaped[Array | np.ndarray, " n"]
     objective: Float[ArrayLike, ""]

@@ -45,6 +45,11 @@ class LabelIssues(NamedTuple):
         score: the estimated probability that each label is wrong.
         ranking: the points' indices, from the most suspect to the least.
         setting: the `scaling`, `kernel`, `gamma` and `reg` that were chosen.
+
+    Example:
+        >>> sizes = np.concatenate([np.linspace(1, 2, 30), np.linspace(5, 6, 30)])[:, None]
+        >>> int(lssvm.find_label_issues(sizes, [0] * 30 + [1] * 29 + [0]).ranking[0])
+        59
     """
 
     is_issue: Bool[np.ndarray, " n"]

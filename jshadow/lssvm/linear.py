@@ -37,6 +37,11 @@ class Moments:
         scatter: Σ sᵢ (zᵢ − means)(zᵢ − means)ᵀ.
         gross: the diagonal of `scatter` if nothing had been subtracted. It tells how large its rounding is.
         label_shape: () for one column of labels, or (k,).
+
+    Example:
+        >>> x, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([1.0, 3.0, 5.0, 7.0])
+        >>> float((lssvm.moments(x, y) - lssvm.moments(x[:2], y[:2])).weight)
+        2.0
     """
 
     weight: Any

@@ -18,6 +18,10 @@ class Model(NamedTuple):
     Attributes:
         coefficients: α or w, with a column for each column of labels.
         bias: b.
+
+    Example:
+        >>> lssvm.Model(coefficients=np.array([2.0, -1.0]), bias=np.array(0.5)).bias.item()
+        0.5
     """
 
     coefficients: Float[Array, " n"] | Float[Array, "n k"]

@@ -20,10 +20,20 @@ from jshadow.lssvm.arguments import as_array, is_traced
 TOLERANCE = 0.01  # For the worst error's rounding, as a share of the errors' root mean square.
 # The multiples of the formula above, found by comparing with float64 on linear and RBF kernels.
 _STORING, _FACTORISING = 2.5, 20.0
+_LIKELY_FAILURE = 3 * TOLERANCE  # For `_worst_rounding`, which overrates a kernel of full rank.
 
 
 class PrecisionError(ValueError):
-    """The problem is too ill-conditioned for the digits that its inputs have. The message says what helps."""
+    """The problem is too ill-conditioned for the digits that its inputs have. The message says what helps.
+
+    Example:
+        >>> x, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([1.0, 3.0, 5.0, 7.0])
+        >>> try:
+        ...     lssvm.loo_errors(lssvm.linear_kernel(x + 1e4), y, reg=1.0)
+        ... except lssvm.PrecisionError as error:
+        ...     print(str(error)[:39])
+        `reg` is too small for a float32 kernel
+    """
 
 
 class Health(NamedTuple):
@@ -70,8 +80,8 @@ def solve_with_care(
     """The result of `solve(kernel, **arguments)`, which is NaN wherever it would be inaccurate.
 
     Where the values are known, a failure is solved again in float64, and if that does not help, the caller learns why.
-    A solver that `looks_ahead` starts in float64 if float32 might fail. A model is applied in the device's precision,
-    so extra digits in its kernel cannot save it.
+    A solver that `looks_ahead` starts in float64 if float32 is likely to fail. A model is applied in the device's
+    precision, so extra digits in its kernel cannot save it.
     """
     kernel, arguments = as_array(kernel), {name: as_array(value) for name, value in arguments.items()}
     dtype = jnp.promote_types(jax.dtypes.canonicalize_dtype(kernel.dtype), np.float32)
@@ -87,7 +97,7 @@ def solve_with_care(
 
     # Within `jit`, even an operation on constants is traced.
     is_wide = looks_ahead and not is_traced(kernel, arguments, jnp.negative(0.0))
-    is_wide = is_wide and _rounding_can_matter(kernel, dtype, **arguments)
+    is_wide = is_wide and _worst_rounding(kernel, dtype, **arguments) > _LIKELY_FAILURE
     if is_wide:
         result, health, is_accurate = solve_wide()
     else:
@@ -105,7 +115,7 @@ def solve_with_care(
         result, health, is_accurate = solve_wide()
     if is_accurate.all():
         return result if health.is_complete.all() else _warn("some points have no other to learn from", result)
-    if not _rounding_can_matter(kernel, dtype, **arguments):
+    if _worst_rounding(kernel, dtype, **arguments) <= TOLERANCE:
         return _warn("the kernel is not positive semi-definite, or `reg` is zero and the kernel is singular", result)
     cause = (
         f"`reg` is too small for a {dtype} kernel with entries up to {float(jnp.abs(jnp.diag(kernel)).max()):.3g}, "
@@ -131,12 +141,12 @@ def _unusable_input(kernel: Any, reg: Any, labels: Any = 0, weights: Any = None,
     return "" if weights.any() else "no point has a positive weight"
 
 
-def _rounding_can_matter(kernel: Any, dtype: DTypeLike, reg: Any, weights: Any = None, **_: Any) -> bool:
-    """By the bound Gᵢᵢ ≤ sᵢ / λ, which needs no factorisation."""
+def _worst_rounding(kernel: Any, dtype: DTypeLike, reg: Any, weights: Any = None, **_: Any) -> float:
+    """The formula's value at the bound Gᵢᵢ ≤ sᵢ / λ, which needs no factorisation. Zero if no λ is positive."""
     if kernel.ndim != 2 or np.shape(weights) not in ((), kernel.shape[:1]) or not np.any(reg > 0):
-        return False
+        return 0.0
     size = np.linalg.norm(np.nan_to_num(np.asarray(kernel.diagonal(), float) * (1 if weights is None else weights)))
-    return bool((_STORING + _FACTORISING) * unit_roundoff(dtype) * size > TOLERANCE * np.min(reg))
+    return float((_STORING + _FACTORISING) * unit_roundoff(dtype) * size / max(float(np.min(reg)), 1e-30))
 
 
 def _warn(cause: str, result: Any) -> Any:

@@ -31,6 +31,12 @@ class Recovery(NamedTuple):
         objective, initial_objective: ‖A y‖² for those and for the given labels.
         ok: false if the input was unusable. The labels are then unchanged.
         held_back: the flips that would lower the objective further, but for a budget.
+
+    Example:
+        >>> histograms, labels = np.array([[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5), np.array([0] * 5 + [1] * 4 + [0])
+        >>> matrix = lssvm.loo_matrix(lssvm.rbf_kernel(histograms), reg=0.3)
+        >>> np.flatnonzero(lssvm.recover_labels(matrix, labels, beta=1.0).held_back).tolist()
+        [9]
     """
 
     labels: Shaped[Array, " n"]
@@ -255,7 +261,8 @@ def _walk(
         stalled=jnp.int32(0),
         blocked=jnp.array(False),
     )
-    unwritten = jnp.broadcast_to(curvature, matrix.shape)  # Zeros would be allocated as the program starts.
+    # Zeros would be allocated as the program starts, and `recover_cluster` would need a fifth more memory.
+    unwritten = jnp.broadcast_to(curvature, matrix.shape)
     return lax.while_loop(lambda state: is_hopeful(state[0]), advance, (start, unwritten, none))[0].best
 
 

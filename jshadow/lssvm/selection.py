@@ -22,6 +22,11 @@ class Selection(NamedTuple):
     Attributes:
         gamma, reg: the best γ and λ. They are NaN if every loss is infinite.
         losses: each pair's sum of squared errors. It is infinite where `loo_errors` would fail.
+
+    Example:
+        >>> x, y = np.array([[0.0], [1.0], [2.0], [3.0]]), np.array([1.0, 3.0, 5.0, 7.0])
+        >>> lssvm.select_parameters(lssvm.squared_distances(x), y, gammas=[0.125, 16.0]).losses.shape
+        (2, 3)
     """
 
     gamma: Float[Array, ""]

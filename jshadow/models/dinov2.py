@@ -1,12 +1,11 @@
 """DINOv2 ViT-S/14 (`facebook/dinov2-small`), for photos of any shape.
 
     backbone = load_dinov2()                                  # or load_dinov2(folder)
-    features = patch_features(backbone, photos, (4, 8, 12))   # (batch, rows, columns, 3, 384)
+    features = backbone(photos, (4, 8, 12))                   # (batch, rows, columns, 3, 384)
 
 `photos` is a batch of uint8 RGB photos whose sides are multiples of `PATCH`. Each shape compiles once.
 """
 
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -15,10 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, Real, UInt8
+from jaxtyping import Array, Float, Real
 
-from jshadow.cpu import WIDE_VECTORS
-from jshadow.models.layers import fastest_dtype, multiply, resample
+from jshadow.models.layers import attend, fastest_dtype, gelu, multiply, resample
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "facebook/dinov2-small"
@@ -104,19 +102,11 @@ class Block(nnx.Module):
     @jax.jit  # traced once for all twelve blocks
     def __call__(self, tokens: Float[Array, "batch tokens width"]) -> Float[Array, "batch tokens width"]:
         tokens += self.attention_gain[...] * self.mix_heads(self._attend(self.attention_norm(tokens)))
-        hidden = self.expand(self.mlp_norm(tokens))
-        hidden *= 0.5 + 0.5 * jax.lax.erf(hidden * 0.5**0.5)  # jax.nn.gelu's erfc is twice as slow
-        return tokens + self.mlp_gain[...] * self.contract(hidden)
+        return tokens + self.mlp_gain[...] * self.contract(gelu(self.expand(self.mlp_norm(tokens))))
 
     def _attend(self, tokens: Float[Array, "batch tokens width"]) -> Float[Array, "batch tokens width"]:
-        dtype = self.projections.kernel.dtype
-        projected = self.projections(tokens).reshape(*tokens.shape[:2], 3, HEADS, -1)
-        query, key, value = projected.transpose(2, 0, 3, 1, 4)
-        scores = multiply(query * query.shape[-1] ** -0.5, key.mT, dtype)
-        scores = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
-        # A column of ones gets softmax's denominator from the same product, saving two passes.
-        mixed = multiply(scores, jnp.pad(value, [(0, 0)] * 3 + [(0, 1)], constant_values=1), dtype)
-        return (mixed[..., :-1] / mixed[..., -1:]).swapaxes(1, 2).reshape(tokens.shape)
+        query, key, value = jnp.unstack(self.projections(tokens).reshape(*tokens.shape[:2], 3, HEADS, -1), axis=2)
+        return attend(query, key, value, self.projections.kernel.dtype).reshape(tokens.shape)
 
 
 class Dinov2(nnx.Module):
@@ -186,11 +176,3 @@ def load_dinov2(
     `expected` is the digest of the weights that a model was trained with.
     """
     return Dinov2(load_weights(REPOSITORY, weight_shapes(depth=depth), source, expected), dtype, depth)
-
-
-@partial(jax.jit, static_argnames="layers", compiler_options=WIDE_VECTORS)
-def patch_features(
-    backbone: Dinov2, photos: UInt8[Array, "batch height width 3"], layers: tuple[int, ...] = (DEPTH,)
-) -> Float[Array, "batch rows columns layers features"]:
-    """`backbone(photos, layers)`, compiled. Inside a `jit` of your own, call the backbone itself."""
-    return backbone(photos, layers)

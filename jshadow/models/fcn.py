@@ -1,15 +1,16 @@
 """FCN-8s (Long, Shelhamer and Darrell, 2015) on ImageNet's VGG-16: the paper's image-level shadow prior."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-import jax
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
-from jshadow.models.layers import Conv, Planes, enlarge, max_pool
+from jshadow.models.layers import Planes, enlarge, flax_options, max_pool
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "timm/vgg16.tv_in1k"
@@ -19,29 +20,36 @@ _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # timm's n
 
 
 class Fcn(nnx.Module):
-    """All zeros, until `initialise` gives it VGG's weights or trained ones are loaded."""
+    """All zeros, until `initialise` gives it VGG's weights or trained ones are loaded.
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self.vgg = nnx.List([Conv(inputs, outputs, side, dtype) for _, (outputs, inputs, side, _) in _layers()])
-        self.scores = nnx.List([Conv(multiple * WIDTH, 1, 1, dtype) for multiple in (4, 8, 64)])
+    `dtype` is that of the convolutions' operands.
+    """
+
+    def __init__(self, dtype: DTypeLike, *, rngs: nnx.Rngs) -> None:
+        conv = partial(nnx.Conv, kernel_init=nnx.initializers.zeros, rngs=rngs, **flax_options(dtype))
+        shapes = (shape for _, shape in _layers())
+        self.vgg = nnx.List(
+            [conv(inputs, outputs, (side, side), padding=side // 2) for outputs, inputs, side, _ in shapes]
+        )
+        self.scores = nnx.List([conv(multiple * WIDTH, 1, (1, 1), padding=0) for multiple in (4, 8, 64)])
+        self.dropout = nnx.Dropout(0.5)
 
     def initialise(self, weights: Weights) -> None:
         for layer, (name, _) in zip(self.vgg, _layers(), strict=True):
-            layer.kernel.set_value(np.ascontiguousarray(weights[f"{name}.weight"].transpose(2, 1, 3, 0)))
+            layer.kernel.set_value(np.ascontiguousarray(weights[f"{name}.weight"].transpose(2, 3, 1, 0)))
             layer.bias.set_value(weights[f"{name}.bias"])
 
     def features(self, photos: UInt8[Array, "batch height width 3"], key: Array | None = None) -> list[Planes]:
         """pool3, pool4 and fc7, at strides 8, 16 and 32. With a key, half of fc6 and fc7 drop out."""
         planes, layers, pooled = normalise(photos), iter(self.vgg), []
         for stage in _STAGES:
-            for _ in stage[:-1]:
-                planes = nnx.relu(next(layers)(planes))
-            planes = nnx.relu(max_pool(next(layers)(planes)))  # The two commute, and this order is cheaper.
+            for layer in islice(layers, len(stage)):
+                planes = nnx.relu(layer(planes))
+            planes = max_pool(planes)
             pooled.append(planes)
-        for index, layer in enumerate(layers):
-            planes = nnx.relu(layer(planes))
-            if key is not None:
-                planes *= 2 * jax.random.bernoulli(jax.random.fold_in(key, index), shape=planes.shape)
+        rngs = None if key is None else nnx.Rngs(dropout=key)
+        for layer in layers:
+            planes = self.dropout(nnx.relu(layer(planes)), deterministic=key is None, rngs=rngs)
         return [*pooled[2:4], planes]
 
     def logits(

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from jshadow.models.layers import shift
+from jshadow.models.cpu_layers import shift
 from jshadow.models.patch_cnn import SIDE, PatchCnn
 
 VARIANCE = 8
@@ -55,7 +55,7 @@ def _weighted_sums(network: PatchCnn, pixels: Array, inside: Array) -> Float[Arr
 
     def add_along_row(row: Array) -> Float[Array, "width 32"]:  # One row's 1,024 outputs stay in the cache.
         windows = jnp.concatenate([features[row + gap] for gap in (0, 4, 8)], axis=-1)
-        logits = network.dense(windows).reshape(columns, SIDE, SIDE)
+        logits = network.dense(windows[None, None]).reshape(columns, SIDE, SIDE)
         weighted = (0.5 + 0.5 * jnp.tanh(0.5 * logits)) * (inside[row, :, None, None] * WEIGHTS[:, None])
         weighted = jnp.pad(weighted, [(SIDE - 1, SIDE - 1), (0, 0), (0, 0)])
         return reduce(jnp.add, (shift(weighted[:, j], 0, SIDE - 1 - j, width) for j in range(SIDE)))

@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +23,9 @@ from jshadow.errors import UserError
 
 Network = TypeVar("Network", bound=nnx.Module)
 
-FORMAT = 2  # In format 1, the semantic model saw photos in their own proportions.
+# In format 1, the semantic model saw photos in their own proportions. For format 2, see `to_flax_axes`.
+FORMAT = 3
+FLAX_AXES = {"kernels": "flax"}  # In the metadata of weights and checkpoints. A resumed run may hold both kinds.
 SHIPPED = Path(__file__).with_name("shipped")
 CONFIG, FINGERPRINTS = "config.json", "fingerprints.json"
 STAGES = {"semantic": ("semantic",), "fcn": ("fcn",), "patch": ("patch",), "stacked": ("fcn", "patch")}
@@ -38,11 +41,11 @@ class SavedModel:
         """A run in any state; see `is_finished`."""
         path = folder / CONFIG
         if not path.is_file():
-            raise UserError(f"{folder}: not a trained model (no {CONFIG}). Give the --out folder of train.py.")
+            raise UserError(f"{folder}: not a trained model (no {CONFIG}). Give the --out folder of `jshadow train`.")
         config = _read_json(path)
         if not isinstance(config, dict) or "format" not in config:
             raise UserError(f"{path}: not the configuration of a jshadow model.")
-        if config["format"] not in (1, FORMAT):
+        if config["format"] not in (1, 2, FORMAT):
             raise UserError(f"{path}: has format {config['format']}, and this jshadow reads up to {FORMAT}. Upgrade.")
         if config.get("model") not in tuple(STAGES) or not isinstance(config.get("size"), int):
             raise UserError(f"{path}: damaged (no valid model and size).")
@@ -72,7 +75,8 @@ class SavedModel:
     def load(self, stage: str, network: Network) -> Network:
         """Give `network` the stage's trained parameters."""
         path = self.weights_path(stage)
-        stored, _ = read_tensors(path)
+        stored, metadata = read_tensors(path)
+        stored = {name: to_flax_axes(array, stage, metadata) for name, array in stored.items()}
         for name, parameter in _parameters(network).items():
             if name not in stored or stored[name].shape != parameter.shape:
                 raise UserError(f"{path}: does not fit the {stage} network (no {name} of {parameter.shape}).")
@@ -80,7 +84,14 @@ class SavedModel:
         return network
 
     def save(self, stage: str, network: nnx.Module) -> None:
-        write_tensors(self.weights_path(stage), {name: value[...] for name, value in _parameters(network).items()})
+        arrays = {name: value[...] for name, value in _parameters(network).items()}
+        write_tensors(self.weights_path(stage), arrays, FLAX_AXES)
+
+
+def to_flax_axes(array: np.ndarray, stage: str, metadata: Mapping[str, Any]) -> np.ndarray:
+    """Up to format 2, the kernels of the FCN and the patch-CNN had their inputs before their columns."""
+    is_current = stage == "semantic" or array.ndim != 4 or FLAX_AXES.items() <= metadata.items()
+    return array if is_current else np.ascontiguousarray(array.swapaxes(1, 2))
 
 
 def open_finished(model: str | os.PathLike[str]) -> SavedModel:

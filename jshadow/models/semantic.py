@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Real
 
 from jshadow.edges import box_mean
 from jshadow.models.dinov2 import PATCH, Adapter, Dinov2, load_dinov2
-from jshadow.models.layers import Conv, Planes, blocks, enlarge, resample
+from jshadow.models.layers import Planes, blocks, convolve, enlarge, resample
 
 Photos = Real[Array, "batch height width 3"]  # From 0 to 255.
 
@@ -51,6 +51,28 @@ def load_backbone(source: Path | None, dtype: DTypeLike, expected: str | None = 
     return load_dinov2(source, dtype, max(LAYERS), expected)
 
 
+class Conv(nnx.Module):
+    """A padded convolution. It starts from He's initialisation, or from zero without `random`.
+
+    Its kernel has the axes of the stored weights: rows, inputs, columns and outputs.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, side: int, dtype: DTypeLike, random: np.random.Generator | None = None
+    ) -> None:
+        shape = (side, inputs, side, outputs)
+        deviation = (2 / (inputs * side * side)) ** 0.5
+        self.kernel = nnx.Param(
+            random.standard_normal(shape, np.float32) * deviation if random else np.zeros(shape, np.float32)
+        )
+        self.bias = nnx.Param(np.zeros(outputs, np.float32))
+        self.padding = side // 2
+        self.dtype = jnp.dtype(dtype)
+
+    def __call__(self, planes: Planes) -> Planes:
+        return convolve(planes, self.kernel[...].swapaxes(1, 2), self.padding, 1, self.dtype) + self.bias[...]
+
+
 class Residual(nnx.Module):
     def __init__(self, width: int, dtype: DTypeLike, random: np.random.Generator) -> None:
         self.first = Conv(width, width, 3, dtype, random)
@@ -68,8 +90,8 @@ class Semantic(nnx.Module):
         def linear(inputs: int, outputs: int) -> Conv:
             return Conv(inputs, outputs, 1, dtype, random)
 
-        self.backbone = backbone
-        for layer in backbone.linear_layers():
+        self.backbone = nnx.clone(backbone)
+        for layer in self.backbone.linear_layers():
             layer.adapter = Adapter(layer.kernel.shape[0], layer.kernel.shape[1], RANK, random)
         self.down = nnx.List([linear(16 * 3, fine), linear(4 * fine, middle), linear(4 * middle, coarse)])
         self.from_tokens = linear(len(LAYERS) * backbone.embed.kernel.shape[1], coarse)

@@ -6,8 +6,10 @@ from jshadow.objects.detecting import detect_objects, train_detector
 from jshadow.objects.detector import Detector
 from jshadow.objects.evaluation import Evaluation, evaluate_detections
 from jshadow.objects.footage import Footage
+from jshadow.objects.found_files import write_detections
 from jshadow.objects.hog import DenseHog, dense_hog, hog_descriptors
 from jshadow.objects.intrinsic import intrinsic_image, log_chromaticity, well_exposed
+from jshadow.objects.intrinsic_files import write_intrinsic_images
 from jshadow.objects.model_file import load_detector, save_detector
 from jshadow.objects.overlap import Detections, overlap_ratio, suppress
 from jshadow.objects.semantic.detector import SemanticDetector
@@ -37,4 +39,6 @@ __all__ = [
     "suppress",
     "train_detector",
     "well_exposed",
+    "write_detections",
+    "write_intrinsic_images",
 ]

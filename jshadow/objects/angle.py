@@ -35,16 +35,41 @@ class NoColourError(UserError):
 
 
 class AngleEstimate(NamedTuple):
-    angle: float  # θ of Eq. 4, in degrees.
-    entropies: Float[np.ndarray, " angles"]  # In bits, at each of `ANGLES`.
-    photos: int  # How many had colour to measure.
+    """What `estimate_angle` found.
+
+    Attributes:
+        angle: θ of Eq. 4, in degrees.
+        entropies: in bits, at each of the angles that were tried.
+        photos: how many had colour to measure.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.estimate_angle(frames[:2]).photos
+        2
+    """
+
+    angle: float
+    entropies: Float[np.ndarray, " angles"]
+    photos: int
 
 
 def estimate_angle(photos: Iterable[Photo], linear: bool = False) -> AngleEstimate:
-    """The angle at which lit and shadowed pixels of a surface fall together, for photos from one camera.
+    """The angle at which lit and shadowed pixels of a surface fall together, by the least entropy of the projection.
 
-    Entropy is averaged over photos, not taken of their pooled pixels, because white balance shifts each
-    photo's chromaticities. `linear` says that the values are proportional to light, not sRGB.
+    Entropy is averaged over photos, not taken of their pooled pixels, because white balance shifts each photo's
+    chromaticities.
+
+    Args:
+        photos: RGB arrays from one camera.
+        linear: whether their values are proportional to light, not sRGB.
+
+    Returns:
+        An `AngleEstimate`. Photos without colour raise `UserError`.
+
+    Example:
+        >>> from jshadow import objects
+        >>> 0 <= objects.estimate_angle(frames[:2]).angle < 180
+        True
     """
     samples = (_sample_light(photo, linear) for photo in photos)
     curves = [_entropies(light) for light in samples if light is not None]

@@ -19,7 +19,12 @@ _SIZE_WEIGHT = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """What `train_detector` returns for the paper's representations: H(x) of Eq. 6, and what scanning needs."""
+    """What `train_detector` returns for the paper's representations: H(x) of Eq. 6, and what scanning needs.
+
+    Example:
+        >>> detector.first(5).features
+        5
+    """
 
     representation: Representation
     angle: float  # θ of Eq. 4, in degrees.

@@ -14,10 +14,24 @@ MATCH_OVERLAP = 0.5
 
 
 class Evaluation(NamedTuple):
-    """Rates are in per cent. The curve has a point for each distinct score, from the highest down."""
+    """What `evaluate_detections` found. Rates are in per cent.
 
-    eer: float  # The recall where it equals the precision. As in the paper, higher is better.
-    eer_threshold: float | None  # The lowest score accepted there.
+    Attributes:
+        eer: the break-even point, where recall equals precision. The paper calls it the equal error rate.
+        eer_threshold: the lowest score that is accepted there.
+        average_precision: the area under the curve.
+        objects: how many there are to find.
+        thresholds, recall, precision: the curve, with a point for each distinct score, from the highest down.
+
+    Example:
+        >>> from jshadow import objects
+        >>> found = objects.Detections(truth[0].boxes, np.array([1.0]))
+        >>> objects.evaluate_detections([found], truth[:1]).recall.tolist()
+        [100.0]
+    """
+
+    eer: float
+    eer_threshold: float | None
     average_precision: float
     objects: int
     thresholds: Float[np.ndarray, " points"]
@@ -43,7 +57,21 @@ def match(detections: Detections, truth: FrameBoxes) -> tuple[Float[np.ndarray, 
 
 
 def evaluate_detections(detections: Iterable[Detections], truth: Iterable[FrameBoxes]) -> Evaluation:
-    """Pool the frames, and sweep the threshold β."""
+    """Pool the frames, and sweep the threshold β. A detection is right if it overlaps a free box by more than 0.5.
+
+    Args:
+        detections: of each frame, from `detect_objects` with a threshold of −∞.
+        truth: each frame's boxes.
+
+    Returns:
+        An `Evaluation`.
+
+    Example:
+        >>> from jshadow import objects
+        >>> found = objects.Detections(truth[0].boxes, np.array([1.0]))
+        >>> objects.evaluate_detections([found], truth[:1]).eer
+        100.0
+    """
     truth = list(truth)
     objects = sum(len(frame.boxes) for frame in truth)
     if not objects:

@@ -35,6 +35,18 @@ _FLAT = 0.02  # Added to Σh, so that a flat patch gives zeros. One 8-bit step a
 
 
 class DenseHog(NamedTuple):
+    """All HOG descriptors of an image, each cell stored once. A descriptor is 4 × 4 cells of `roots` times its scale.
+
+    Attributes:
+        roots: the square root of each cell's histogram.
+        scales: one over the root of each descriptor's sum.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.dense_hog(np.zeros((34, 34, 3), np.uint8), "gray").scales.shape
+        (1, 5, 5)
+    """
+
     roots: Float[Array, "*batch channels rows columns 8"]
     scales: Float[Array, "*batch channels rows-3 columns-3"]
 
@@ -52,10 +64,21 @@ def dense_hog(
     angle: ArrayLike = 0.0,
     signed: bool = False,
 ) -> DenseHog:
-    """The cells of an image, less a border of one pixel that the gradient needs.
+    """Histograms of oriented gradients, in cells of 4 × 4 pixels, less a border of one pixel (section 2).
 
-    The image is 8-bit sRGB, or floating-point linear RGB with white at 1. `signed` spreads the bins
-    over 360°, as SIFT does, instead of 180°.
+    Args:
+        image: 8-bit sRGB, or floating-point linear RGB with white at 1.
+        representation: `gray`, `rgb`, `intrinsic` or `fused`.
+        angle: θ in degrees, for the intrinsic image.
+        signed: spreads the eight bins over 360°, as SIFT does, instead of 180°.
+
+    Returns:
+        A `DenseHog`.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.dense_hog(np.zeros((34, 34, 3), np.uint8), "gray").roots.shape
+        (1, 8, 8, 8)
     """
     channels = _channels(jnp.asarray(image), representation, angle)
     # One channel at a time, the gradients stay in the processor's cache.
@@ -69,7 +92,19 @@ def dense_hog(
 
 @jax.jit
 def hog_descriptors(hog: DenseHog) -> Float[Array, "*batch rows columns length"]:
-    """Every descriptor written out, ordered by channel, cell row, cell column and bin."""
+    """Write out the descriptor √(h / Σh) at every position.
+
+    Args:
+        hog: from `dense_hog`.
+
+    Returns:
+        128 values for each channel, ordered by channel, cell row, cell column and bin.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.hog_descriptors(objects.dense_hog(np.zeros((34, 34, 3), np.uint8), "gray")).shape
+        (5, 5, 128)
+    """
     rows, columns = hog.scales.shape[-2:]
     cells = [hog.roots[..., i : i + rows, j : j + columns, :] for i in range(BLOCK) for j in range(BLOCK)]
     descriptors = jnp.moveaxis(jnp.concatenate(cells, axis=-1) * hog.scales[..., None], -4, -2)
@@ -108,5 +143,5 @@ def _cell_histograms(plane: Float[Array, "height width"], signed: bool) -> Float
         vote = (along if signed else jnp.abs(along)) - jnp.abs(aside)
         return jnp.where(vote > 0, vote, 0)
 
-    # Sixteen strided terms make one vectorised loop, many times faster than a reshape and a sum.
+    # Sixteen strided terms make one vectorised loop. With a reshape and a sum, scanning is a quarter slower.
     return jnp.asarray(sum(votes(row, column) for row in range(CELL) for column in range(CELL)))

@@ -24,15 +24,38 @@ Image = Shaped[Array | np.ndarray, "*pixels 3"]
 
 @jax.jit
 def log_chromaticity(image: Image) -> Float[Array, "*pixels 2"]:
-    """χ = U log(R_k / (R G B)^⅓), Eqs. 1 and 2."""
+    """χ = U log(R_k / (R G B)^⅓), Eqs. 1 and 2.
+
+    Args:
+        image: 8-bit sRGB, or floating-point linear RGB, with the channels last.
+
+    Returns:
+        Two coordinates a pixel, which do not change with its brightness.
+
+    Example:
+        >>> from jshadow import objects
+        >>> bool(abs(objects.log_chromaticity(np.array([0.3, 0.3, 0.3]))).max() < 1e-6)  # Grey is the origin.
+        True
+    """
     return jnp.stack([_along(image, row) for row in jnp.asarray(PLANE)], axis=-1)
 
 
 @jax.jit
 def intrinsic_image(image: Image, angle: ArrayLike) -> Float[Array, " *pixels"]:
-    """I = exp(χ₁ cos θ + χ₂ sin θ), Eqs. 4 and 5, with θ in degrees.
+    """I = exp(χ₁ cos θ + χ₂ sin θ), Eqs. 4 and 5: a grey image without the shadows that daylight casts.
 
-    It is finite everywhere, but means nothing where `well_exposed` is false.
+    Args:
+        image: 8-bit sRGB, or floating-point linear RGB, with the channels last.
+        angle: θ in degrees, from `estimate_angle`.
+
+    Returns:
+        One value a pixel. It is finite everywhere, but means nothing where `well_exposed` is false.
+
+    Example:
+        >>> from jshadow import objects
+        >>> bright, dim = objects.intrinsic_image(np.array([[0.8, 0.4, 0.2], [0.2, 0.1, 0.05]]), 150.0)
+        >>> round(float(bright / dim), 3)
+        1.0
     """
     theta = jnp.deg2rad(angle)
     direction = jnp.matmul(jnp.array([jnp.cos(theta), jnp.sin(theta)]), PLANE, precision="highest")
@@ -40,7 +63,19 @@ def intrinsic_image(image: Image, angle: ArrayLike) -> Float[Array, " *pixels"]:
 
 
 def well_exposed(image: Image) -> Bool[Array | np.ndarray, " *pixels"]:
-    """False where a channel is black, or clipped at 8 bits, so that the pixel's colour is unknown."""
+    """Which pixels have a known colour.
+
+    Args:
+        image: 8-bit sRGB, or floating-point linear RGB, with the channels last.
+
+    Returns:
+        False where a channel is black, or clipped at 8 bits.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.well_exposed(np.array([[90, 120, 60], [255, 120, 60]], np.uint8)).tolist()
+        [True, False]
+    """
     low, high = (_BLACK, _CLIPPED) if image.dtype == np.uint8 else (_DARKEST_LIGHT, np.inf)
     red, green, blue = ((image[..., k] > low) & (image[..., k] < high) for k in range(3))
     return red & green & blue

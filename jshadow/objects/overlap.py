@@ -13,6 +13,18 @@ _VOTE_TEMPERATURE = 2.0
 
 
 class Detections(NamedTuple):
+    """What was found in one frame.
+
+    Attributes:
+        boxes: rows of (left, top, right, bottom), in pixels.
+        scores: higher for a surer box. The usual threshold is 0.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.Detections(np.array([[0.0, 0, 10, 10]]), np.array([2.0])).scores.tolist()
+        [2.0]
+    """
+
     boxes: Boxes
     scores: Float[np.ndarray, " boxes"]
 
@@ -43,7 +55,19 @@ def _intersections(first: Boxes, second: Boxes) -> Float[np.ndarray, "first seco
 
 
 def overlap_ratio(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
-    """|A ∩ B| / |A ∪ B| for every pair (section 4)."""
+    """|A ∩ B| / |A ∪ B| for every pair (section 4).
+
+    Args:
+        first, second: rows of (left, top, right, bottom).
+
+    Returns:
+        A matrix with a row for each of the first boxes.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.overlap_ratio(np.array([[0.0, 0, 10, 10]]), np.array([[0.0, 0, 10, 5]])).tolist()
+        [[0.5]]
+    """
     common = _intersections(first, second)
     return common / (box_sizes(first).prod(axis=1)[:, None] + box_sizes(second).prod(axis=1) - common)
 
@@ -56,10 +80,22 @@ def share_inside(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second
 def suppress(
     detections: Detections, threshold: float = -np.inf, overlap: float = 0.35, inside: float = 0.8
 ) -> Detections:
-    """Greedy non-maximum suppression, best first, down to a score of `threshold`.
+    """Greedy non-maximum suppression. A box that stays moves to the weighted mean of the close ones that it removes.
 
-    A box removes those that it overlaps by more than `overlap`, or where more than the share `inside` of
-    the smaller lies in the larger. It moves to the weighted mean of the close ones among them.
+    Args:
+        detections: of one frame.
+        threshold: the least score to keep.
+        overlap: a box removes those that it overlaps by more than this,
+        inside: and those where more than this share of the smaller lies in the larger.
+
+    Returns:
+        The `Detections` that stay, best first.
+
+    Example:
+        >>> from jshadow import objects
+        >>> twice = objects.Detections(np.array([[0.0, 0, 10, 10], [1, 0, 11, 10]]), np.array([2.0, 1.0]))
+        >>> objects.suppress(twice).scores.tolist()
+        [2.0]
     """
     boxes, scores = detections.select(np.argsort(-detections.scores, kind="stable"))
     areas = box_sizes(boxes).prod(axis=1)

@@ -1,7 +1,7 @@
 """Frames at many scales, cut into tiles and packed on canvases of one size, so that one program scans all."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -37,26 +37,31 @@ class Window(NamedTuple):
         return columns, rows
 
 
+@dataclass(frozen=True, eq=False)
 class Octaves:
     """A frame and its halvings, from which any view can be drawn bilinearly without aliasing."""
 
-    def __init__(self, frame: Photo, largest_scale: float) -> None:
-        self.size = np.array(frame.shape[1::-1])  # Width and height.
-        self._images = {1.0: frame}
-        scale = 1.0
+    size: np.ndarray  # The frame's width and height.
+    images: dict[float, Photo]  # By their scale.
+
+    @classmethod
+    def of(cls, frame: Photo, largest_scale: float) -> "Octaves":
+        """Only the halvings that views up to `largest_scale` need."""
+        size, images, scale = np.array(frame.shape[1::-1]), {1.0: frame}, 1.0
         while min(frame.shape[:2]) >= 16:
             if scale / 2 >= largest_scale:
-                del self._images[scale]
+                del images[scale]
             frame, scale = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), scale / 2
-            self._images[scale] = frame
+            images[scale] = frame
+        return cls(size, images)
 
     @property
     def largest(self) -> Photo:
-        return self._images[max(self._images)]
+        return self.images[max(self.images)]
 
     @property
     def nbytes(self) -> int:
-        return sum(image.nbytes for image in self._images.values())
+        return sum(image.nbytes for image in self.images.values())
 
     def view(
         self,
@@ -76,11 +81,11 @@ class Octaves:
         distortion: Float[np.ndarray, "2 2"] | None = None,
     ) -> Photo:
         """A view of this width and height round `centre` (x, y). `distortion` takes its directions to the frame's."""
-        octave = min((octave for octave in self._images if octave >= scale), default=max(self._images))
+        octave = min((octave for octave in self.images if octave >= scale), default=max(self.images))
         linear = octave / scale * (np.eye(2) if distortion is None else distortion)
         shift = octave * centre - 0.5 - linear @ (size - 1) / 2  # OpenCV puts a pixel's centre at (0, 0).
         return cv2.warpAffine(
-            self._images[octave],
+            self.images[octave],
             np.column_stack([linear, shift]),
             size.tolist(),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
@@ -134,31 +139,17 @@ def cut_tiles(frame: int, size: Sequence[int], scale: float, window: Window) -> 
         yield Tile(frame, scale, left, top, columns, rows)
 
 
-@dataclass
-class _Canvas:
-    placed: list[Placed] = field(default_factory=list)
-    gaps: list[tuple[int, int, int, int]] = field(default_factory=lambda: [(0, 0, CANVAS + 1, CANVAS + 1)])
-
-    def place(self, tile: Tile) -> bool:
-        # One more cell each way keeps the tiles' border pixels apart.
-        width, height = tile.columns + 1, tile.rows + 1
-        fitting = [gap for gap in self.gaps if gap[2] >= width and gap[3] >= height]
-        if not fitting:
-            return False
-        gap = column, row, gap_width, gap_height = min(fitting, key=lambda gap: gap[2] * gap[3])
-        self.gaps.remove(gap)
-        self.placed.append(Placed(tile, column, row))
-        cut_across = gap_height - height > gap_width - width
-        self.gaps.append((column + width, row, gap_width - width, height if cut_across else gap_height))
-        self.gaps.append((column, row + height, gap_width if cut_across else width, gap_height - height))
-        return True
-
-
 def pack_tiles(tiles: Iterable[Tile]) -> list[list[Placed]]:
-    """Guillotine packing, largest first. Returns the tiles of each canvas."""
-    canvases: list[_Canvas] = []
-    for tile in sorted(tiles, key=lambda tile: -tile.columns * tile.rows):
-        if not any(canvas.place(tile) for canvas in canvases):
-            canvases.append(_Canvas())
-            canvases[-1].place(tile)
-    return [canvas.placed for canvas in canvases]
+    """The tiles of each canvas, in rows, the tallest first. A canvas for each tile makes scanning 2.4 times slower."""
+    canvases: list[list[Placed]] = []
+    column = row = row_height = 0
+    for tile in sorted(tiles, key=lambda tile: -tile.rows):
+        if column + tile.columns > CANVAS:
+            column, row, row_height = 0, row + row_height, 0
+        if not canvases or row + tile.rows > CANVAS:
+            canvases.append([])
+            column = row = row_height = 0
+        canvases[-1].append(Placed(tile, column, row))
+        # One more cell each way keeps the tiles' border pixels apart.
+        column, row_height = column + tile.columns + 1, max(row_height, tile.rows + 1)
+    return canvases

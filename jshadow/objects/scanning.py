@@ -34,7 +34,7 @@ def detect_hog(
     low, high = scanned_range(detector.heights, min_height, max_height)
 
     def prepare(frame: PhotoSource) -> Octaves:
-        return Octaves(read_photo(frame), detector.window.object_height / low)
+        return Octaves.of(read_photo(frame), detector.window.object_height / low)
 
     def finish(frame: Octaves, found: Detections) -> Detections:
         return within_frame(suppress(found, threshold), frame.size)

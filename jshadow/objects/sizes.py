@@ -64,7 +64,7 @@ def hold_frames(frames: Iterable[PhotoSource], count: int, largest_scale: float,
     """The frames in memory, no larger than training needs them."""
     octaves, held = [], 0
     for photo in track(thread_map(read_photo, frames), "Reading frames", count):
-        octaves.append(Octaves(photo, largest_scale))
+        octaves.append(Octaves.of(photo, largest_scale))
         if (held := held + octaves[-1].nbytes) > MAX_FRAME_BYTES:
             raise UserError(
                 f"only {len(octaves) - 1} of the {count} frames fit in {MAX_FRAME_BYTES >> 30} GiB. "

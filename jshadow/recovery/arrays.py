@@ -21,6 +21,14 @@ from jshadow.recovery.store import MemoryStore
 
 
 class Recovered(NamedTuple):
+    """What `recover_masks` returns: a list with an entry for each photo, and the `clusters`.
+
+    Example:
+        >>> from jshadow.recovery import recover_masks
+        >>> recover_masks([], []).masks
+        []
+    """
+
     masks: list[Mask]  # True in shadow, each at its photo's size.
     held_back: list[Mask]  # The pixels that would have changed too, but for a budget.
     clusters: list[list[int]]  # The indices of the photos in each scene (`semantic`) or cluster (`paper`).
@@ -64,6 +72,13 @@ def recover_masks(
 
     Raises:
         ValueError: An argument is not as described here.
+
+    Example:
+        >>> from jshadow.data.sample import generate_scene
+        >>> from jshadow.recovery import recover_masks
+        >>> photos, truths, lazy = zip(*map(generate_scene, range(4)))
+        >>> recover_masks(photos, lazy, method="paper").masks[0].shape
+        (192, 256)
     """
     settings = choose_settings(
         method,

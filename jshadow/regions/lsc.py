@@ -14,7 +14,6 @@ from jshadow.data.images import Photo
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.cells import NEIGHBOURS, from_cells, region_numbers, region_sums, to_cells
 from jshadow.regions.connectivity import connect
-from jshadow.regions.nearest import tag, tagged_distance
 
 COMPACTNESS = 0.075  # The weight of position against colour.
 ITERATIONS = 10
@@ -74,14 +73,8 @@ def _embed(lab: Float[Array, "3 rows columns"], cell: int, compactness: float) -
     row, column = (np.arange(size, dtype=np.float32) * (np.pi / 2 / cell) for size in lab.shape[1:])
     planes = []
     for centred, weight in ((lab[0] / 100 - 0.5, 1), (lab[1] / 255, 2.55), (lab[2] / 255, 2.55)):
-        # Turning all angles alike changes no inner product. Within ±π/4 these series are good to 4e-5,
-        # and they vectorise where XLA's sine does not.
-        angle = centred * (np.pi / 2)
-        square = angle**2
-        planes += [
-            weight * (1 - square * (1 / 2 - square * (1 / 24 - square / 720))),
-            weight * angle * (1 - square * (1 / 6 - square / 120)),
-        ]
+        angle = centred * (np.pi / 2)  # Turning all angles alike changes no inner product.
+        planes += [weight * jnp.cos(angle), weight * jnp.sin(angle)]
     planes += [compactness * wave(angle) for angle in (row[:, None], column) for wave in (np.cos, np.sin)]
     return jnp.stack(jnp.broadcast_arrays(*planes))
 
@@ -92,8 +85,6 @@ def _assign(
     """Which of the nine neighbouring centres is nearest."""
     _, rows, columns = centres.shape
     padded = jnp.pad(centres, ((0, 0), (1, 1), (1, 1)), constant_values=jnp.inf)[..., None]
-    distances = (
-        tagged_distance(points, padded[:, r : r + rows, c : c + columns], index, 4)
-        for index, (r, c) in enumerate(NEIGHBOURS)
-    )
-    return tag(reduce(jnp.minimum, distances), 4)
+    neighbours = (padded[:, row : row + rows, column : column + columns] for row, column in NEIGHBOURS)
+    distances = [sum((a - b) ** 2 for a, b in zip(points, centre, strict=True)) for centre in neighbours]
+    return jnp.argmin(jnp.array(distances), axis=0)

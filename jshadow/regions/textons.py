@@ -9,7 +9,6 @@ from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int, PRNGKeyArray, UInt8
 
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.regions.nearest import tag, tagged_distance
 from jshadow.regions.texture import dense_responses
 
 WORDS = 128
@@ -27,16 +26,36 @@ def balanced_locations(
     return np.stack(np.unravel_index(chosen, mask.shape), axis=1).astype(np.int32)
 
 
-def nearest_words(points: Float[Array, "d *points"], words: Float[Array, "words d"]) -> Int[Array, " *points"]:
-    bits = (len(words) - 1).bit_length()
+def nearest_words(points: Float[Array, "d n"], words: Float[Array, "words d"]) -> Int[Array, " n"]:
+    """The index of the word that is closest to each point."""
+    return lax.platform_dependent(points, words, cpu=_nearest_by_tags, default=_nearest)
+
+
+def _nearest(points: Float[Array, "d n"], words: Float[Array, "words d"]) -> Int[Array, " n"]:
+    return jnp.argmin(_squared_distances(points[:, None], words.T[..., None]), axis=0).astype(jnp.int32)
+
+
+def _nearest_by_tags(points: Float[Array, "d n"], words: Float[Array, "words d"]) -> Int[Array, " n"]:
+    """A positive float has the order of its bits, so a minimum can carry each word's index in the lowest of them.
+
+    That is one vectorised pass. With an argmin, `recover --method paper` takes 11.4 s for 40 photos, not 8.9.
+    """
+    index_bits = (1 << (len(words) - 1).bit_length()) - 1
+
+    def tagged(word: Array, index: Array) -> Array:
+        distances = _squared_distances(points, word).astype(jnp.float32)
+        return lax.bitcast_convert_type(distances, jnp.int32) & ~index_bits | index
 
     def compare(best: Array, chunk: tuple[Array, Array]) -> tuple[Array, None]:
-        distances = (tagged_distance(points, word, index, bits) for word, index in zip(*chunk, strict=True))
-        return reduce(jnp.minimum, distances, best), None
+        return reduce(jnp.minimum, map(tagged, *chunk), best), None
 
     at_once = np.gcd(len(words), _WORDS_AT_ONCE)
-    chunks = words.reshape(-1, at_once, len(points)), jnp.arange(len(words)).reshape(-1, at_once)
-    return tag(lax.scan(compare, jnp.full(points.shape[1:], np.iinfo(np.int32).max, jnp.int32), chunks)[0], bits)
+    chunks = words.reshape(-1, at_once, len(points)), jnp.arange(len(words), dtype=jnp.int32).reshape(-1, at_once)
+    return lax.scan(compare, jnp.full(points.shape[1:], np.iinfo(np.int32).max, jnp.int32), chunks)[0] & index_bits
+
+
+def _squared_distances(first: Float[Array, "d ..."], second: Float[Array, "d ..."]) -> Array:
+    return reduce(jnp.add, ((a - b) ** 2 for a, b in zip(first, second, strict=True)))
 
 
 @partial(jax.jit, static_argnames=("count", "iterations"), compiler_options=WIDE_VECTORS)

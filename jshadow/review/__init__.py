@@ -1,1 +1,5 @@
 """Labelling and reviewing masks in a browser."""
+
+from jshadow.review.serving import serve_review
+
+__all__ = ["serve_review"]

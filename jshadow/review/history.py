@@ -35,18 +35,21 @@ class Step(NamedTuple):
 class History:
     """Threads may share it. Each change is on the disk when its call returns."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path, self._lock = folder / RECORD / "review.sqlite", threading.Lock()
-        self._path.parent.mkdir(exist_ok=True)
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self._path, self._database, self._lock = path, database, threading.Lock()
+
+    @classmethod
+    def open(cls, folder: Path) -> "History":
+        path = folder / RECORD / "review.sqlite"
+        path.parent.mkdir(exist_ok=True)
         try:
-            self._database = sqlite3.connect(self._path, check_same_thread=False, isolation_level=None)
-            if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise UserError(f"{self._path}: has format {version}, and this jshadow reads {FORMAT}. Upgrade.")
-            self._database.executescript(_TABLES)
+            database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise UserError(f"{path}: has format {version}, and this jshadow reads {FORMAT}. Upgrade.")
+            database.executescript(_TABLES)
         except sqlite3.Error as error:
-            raise UserError(
-                f"{self._path}: cannot be used ({error}). Deleting it loses only the undo history."
-            ) from error
+            raise UserError(f"{path}: cannot be used ({error}). Deleting it loses only the undo history.") from error
+        return cls(path, database)
 
     def close(self) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ def open_desk(queue: Queue, model: str | None = None, backbone: Path | None = No
     """The folder is locked meanwhile. Unlabelled photos start from the masks of `model`, or from nothing."""
     with ExitStack() as stack:
         stack.enter_context(OutputFolder(queue.folder, "recover").locked())
-        history, guesses = stack.enter_context(closing(History(queue.folder))), None
+        history, guesses = stack.enter_context(closing(History.open(queue.folder))), None
         if model is not None:
             from jshadow.detection import Detector
 

@@ -7,8 +7,9 @@ from jshadow.data.sample import generate_scene
 from jshadow.detection.predictors import forward
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import random_weights
-from jshadow.throughput.measure import Measurement, peak_bytes, time_warm
+from jshadow.throughput.measure import Measurement, peak_bytes
 from jshadow.throughput.presets import Preset
+from jshadow.throughput.timing import time_warm
 from jshadow.training.loop import Task, Trainer, network_loss
 from jshadow.training.recipes import RECIPES, Schedule
 from jshadow.training.sampling import crop_side

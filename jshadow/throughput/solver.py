@@ -10,8 +10,9 @@ from jaxtyping import Float, Int
 from jshadow import lssvm
 from jshadow.clustering.pgp import LARGEST, SMALLEST
 from jshadow.lssvm.linalg import matmul
-from jshadow.throughput.measure import Measurement, peak_bytes, program_bytes, time_warm
+from jshadow.throughput.measure import Measurement, peak_bytes, program_bytes
 from jshadow.throughput.presets import Preset
+from jshadow.throughput.timing import time_warm
 
 _BINS, _GAMMA, _REG = 346, 0.2, 0.3
 _CHECKED = 8  # Points, or rows, that are compared with float64.

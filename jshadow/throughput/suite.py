@@ -11,12 +11,39 @@ import jax
 from matplotlib.figure import Figure
 
 from jshadow.data.outputs import atomic_path
+from jshadow.errors import note
 from jshadow.parallel import CORES
 from jshadow.throughput import networks, pipelines, solver
 from jshadow.throughput.measure import Measurement
 from jshadow.throughput.presets import Preset
 
+__all__ = ["run_benchmark"]
+
 FORMAT = 1
+PARTS = ("loo", "clusters", "recovery", "networks")
+
+
+def run_benchmark(preset: Preset, parts: Collection[str] = PARTS) -> dict[str, Any]:
+    """Measure this machine on generated data, as `jshadow benchmark` does.
+
+    Args:
+        preset: the sizes, such as `PRESETS["quick"]`.
+        parts: any of `loo`, `clusters`, `recovery` and `networks`. The rate of matrix products is always measured.
+
+    Returns:
+        What `jshadow benchmark --json` prints.
+
+    Example:
+        >>> from jshadow.throughput.presets import PRESETS
+        >>> from jshadow.throughput.suite import run_benchmark
+        >>> [row["name"] for row in run_benchmark(PRESETS["quick"]._replace(matmul_size=64), [])["measurements"]]
+        ['float32 matmul']
+    """
+    measurements = []
+    for measurement in measure(preset, parts):
+        note(f"Measured {measurement.name} {measurement.size or ''}")
+        measurements.append(measurement)
+    return summarise(preset, measurements)
 
 
 def measure(preset: Preset, parts: Collection[str]) -> Iterator[Measurement]:

@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, UInt8
 from jshadow.cpu import WIDE_VECTORS
 from jshadow.errors import UserError
 from jshadow.metrics import Counts
+from jshadow.models.cpu_layers import reverse_mode_only
 from jshadow.models.layers import blocks
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.checkpoints import Checkpoints
@@ -74,7 +75,9 @@ def network_loss(
     network: Any, crops: Crops, shadow_weight: float = 1.0, key: Array | None = None, has_unlabelled: bool = False
 ) -> Array:
     inputs, truth = split_crops(crops, has_unlabelled)
-    return jnp.stack([pixel_loss(logits, truth, shadow_weight) for logits in network.logits(inputs, key)]).mean()
+    with reverse_mode_only(True):
+        guesses = network.logits(inputs, key)
+    return jnp.stack([pixel_loss(logits, truth, shadow_weight) for logits in guesses]).mean()
 
 
 class Trainer:

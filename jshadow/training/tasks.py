@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from flax import nnx
 
 from jshadow.data.images import stretch
 from jshadow.models import fcn, patch_cnn, semantic
@@ -42,13 +43,15 @@ def build_task(
         shadowed = [photo for photo in training if photo[..., -1].max() > 127]
         weight = CAUTION * _balancing_weight(shadowed or training, has_unlabelled)
     elif stage == "fcn":
-        network = fcn.Fcn(settings.precision)
+        network = fcn.Fcn(settings.precision, rngs=nnx.Rngs(settings.seed))
         if init is None:
             network.initialise(fcn.load_vgg16(backbone))
         sampler, side = fcn_sampler(training, settings.size), crop_side(settings.size, fcn.STRIDE)
         weight = _balancing_weight(training, has_unlabelled)
     else:
-        network = patch_cnn.PatchCnn(training[0].shape[2] - 1 - has_unlabelled, settings.precision, random)
+        network = patch_cnn.PatchCnn(
+            training[0].shape[2] - 1 - has_unlabelled, settings.precision, rngs=nnx.Rngs(settings.seed)
+        )
         sampler, side = patch_sampler(training), patch_cnn.SIDE
         weight = _balancing_weight([sampler(0, place, random) for place in range(2000)], has_unlabelled)
     if init:

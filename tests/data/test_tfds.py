@@ -59,6 +59,13 @@ def test_an_archive_comes_back_pixel_for_pixel(manual, name, archive, kind):
     assert list(manual.parents[1].rglob("*.array_record*"))
 
 
+def test_without_array_record_as_on_macos_parquet_serves(manual, monkeypatch):
+    monkeypatch.setattr("jshadow.data.tfds.find_spec", lambda name: None)
+    download(manual, "SBU-shadow")
+    np.testing.assert_array_equal(open_dataset("tfds:sbu:test")[0].read()[1], scene(4)[1])
+    assert len(open_dataset("tfds:sbu:train[:3]")) == 3 and not list(manual.parents[1].rglob("*.array_record*"))
+
+
 def test_slices_and_the_cache_outlive_the_archive(manual):
     download(manual, "SBU-shadow")
     folder = export_folder("sbu:train")

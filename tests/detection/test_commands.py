@@ -173,7 +173,7 @@ def test_the_sheet_starts_with_the_worst_prediction(run_cli, tmp_path, monkeypat
     shutil.copytree(tmp_path / "masks", pred := tmp_path / "pred")
     write_png(pred / "scene007.png", 255 - pixels(pred / "scene007.png"))
     rows = []
-    monkeypatch.setattr("jshadow.detection.sheet.draw_sheet", lambda path, drawn: rows.extend(drawn) or path.touch())
+    monkeypatch.setattr("jshadow.evaluation.sheet.draw_sheet", lambda path, drawn: rows.extend(drawn) or path.touch())
     assert run_cli("evaluate", tmp_path, "--pred", pred, "--sheet", tmp_path / "worst.png").status == 0
     title, _, truth, prediction = rows[0]
     assert len(rows) == 8 and title == "scene007: BER 100.0" and (truth != prediction).all()

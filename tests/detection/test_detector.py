@@ -14,9 +14,9 @@ from jshadow.data.images import read_photo, resize
 from jshadow.data.listing import find_files
 from jshadow.data.sample import generate_scene
 from jshadow.detection import Detector
-from jshadow.detection.evaluation import score_detector
 from jshadow.devices import replicate
 from jshadow.errors import UserError
+from jshadow.evaluation.of_models import score_detector
 from jshadow.metrics import count_pixels, pool
 from jshadow.models.dinov2 import load_dinov2
 from jshadow.models.saved import SHIPPED, SavedModel

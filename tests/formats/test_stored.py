@@ -13,6 +13,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from safetensors.numpy import save_file
 
 from jshadow.data.decisions import read_decisions
@@ -63,10 +64,14 @@ def test_a_run_predicts_what_it_did(stored, model, tmp_path, monkeypatch):
 
 
 def test_a_checkpoint_restores_every_array_to_its_place(stored):
-    fresh = Trainer(Task(PatchCnn(3, "float32"), None), Schedule(10, 8, 1e-3), seed=0).start()
+    fresh = Trainer(Task(PatchCnn(3, "float32", rngs=nnx.Rngs(0)), None), Schedule(10, 8, 1e-3), seed=0).start()
     step, state = Checkpoints(stored / "checkpoints").restore(fresh)
     assert step == 4
-    jax.tree.map(np.testing.assert_array_equal, state, patterned(fresh))
+
+    def with_stored_axes(arrays):
+        return jax.tree.map(lambda array: array.swapaxes(1, 2) if array.ndim == 4 else array, arrays)
+
+    jax.tree.map(np.testing.assert_array_equal, with_stored_axes(state), patterned(with_stored_axes(fresh)))
 
 
 def test_a_recovery_is_recognised_and_keeps_its_masks_and_decisions(stored):

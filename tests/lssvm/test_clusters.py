@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import pairwise
 
-from benchmarks import references
+from benchmarks.peers import references
 from jshadow import devices, lssvm
 from jshadow.lssvm import clusters, scheduling
 from jshadow.lssvm.search import flip_budgets

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from benchmarks.references import best_flip_descent, budgets, exhaustive_minimum, objective, small_problem
+from benchmarks.peers.references import best_flip_descent, budgets, exhaustive_minimum, objective, small_problem
 from jshadow import lssvm
 from jshadow.lssvm.search import flip_budgets
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from safetensors.numpy import save_file
 
-from benchmarks.torch_models import TorchSemantic, channels_first, hugging_face_dinov2, normalise
+from benchmarks.peers.torch_models import TorchSemantic, channels_first, hugging_face_dinov2, normalise
 from jshadow.data.sample import generate_scene
 from jshadow.detection.predictors import SemanticPredictor
 from jshadow.errors import UserError
@@ -23,7 +23,7 @@ def test_dinov2_equals_hugging_faces(pretrained, shape, dtype, tolerance):
     with torch.no_grad():
         states = reference(normalise(channels_first(photos)), output_hidden_states=True).hidden_states
         expected = torch.stack([reference.layernorm(states[layer][:, 1:]) for layer in (4, 12)], 2).numpy()
-    found = dinov2.patch_features(dinov2.Dinov2(pretrained, dtype), photos, (4, 12))
+    found = jax.jit(dinov2.Dinov2.__call__, static_argnums=2)(dinov2.Dinov2(pretrained, dtype), photos, (4, 12))
     assert found.shape == (2, shape[0] // 14, shape[1] // 14, 2, 384)
     assert np.linalg.norm(found.reshape(expected.shape) - expected) < tolerance * np.linalg.norm(expected)
 

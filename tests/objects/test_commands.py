@@ -85,3 +85,8 @@ def test_boxes_for_larger_frames_are_pointed_out(run, tmp_path):
         "outside its 160×120"
         in run("evaluate --images frames/f1.png --model model --boxes", tmp_path / "boxes.txt").stderr
     )
+
+
+def test_each_exported_name_has_an_example_that_runs(run_examples, scenes, detector, project):
+    frames, truth = scenes(0, 18)
+    run_examples("jshadow.objects", frames=frames, truth=truth, detector=detector, rings=project)

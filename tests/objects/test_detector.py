@@ -98,7 +98,7 @@ def test_every_window_lies_in_one_tile_and_tiles_do_not_touch():
 def test_a_view_is_centred_where_it_is_asked_to_be(scale):
     frame = np.zeros((201, 303, 3), np.uint8)
     frame[80:120, 130:190] = 255
-    weights = Octaves(frame, scale).view(np.array([160, 100]), scale, (40, 30))[..., 0] / 255
+    weights = Octaves.of(frame, scale).view(np.array([160, 100]), scale, (40, 30))[..., 0] / 255
     centroid = [(weights * axis).sum() / weights.sum() for axis in np.indices(weights.shape)]
     np.testing.assert_allclose(centroid, (np.array(weights.shape) - 1) / 2, atol=0.1)
     assert weights.sum() == pytest.approx(40 * 60 * scale**2, rel=0.03)
@@ -114,7 +114,7 @@ def test_finds_unseen_objects(detector, scenes):
 
 def test_mined_background_fools_the_detector_more_than_random_background(detector, scenes):
     frames, truth = scenes(3, 12)
-    sampler = Sampler([Octaves(f, 2) for f in frames], truth, detector.window, 40, 0, np.random.default_rng(0))
+    sampler = Sampler([Octaves.of(f, 2) for f in frames], truth, detector.window, 40, 0, np.random.default_rng(0))
     lenient = replace(detector, rejection=-np.inf)
     crops = np.vstack([sampler.hard_background(lenient, 20).pixels, sampler.random_background(80).pixels])
     descriptors = np.asarray(hog_descriptors(dense_hog(crops, "fused", detector.angle, detector.signed)))

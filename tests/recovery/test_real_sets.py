@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.noisy_sets import noisy_set
-from benchmarks.recovery_quality import recovered, score
+from benchmarks.accuracy.recovery import recovered, score
+from benchmarks.data.noisy_sets import noisy_set
 from jshadow.data.datasets import open_dataset
 from jshadow.data.masks import MaskValues
 from jshadow.metrics import count_pixels, pool

@@ -5,6 +5,7 @@ import socket
 
 import numpy as np
 import pytest
+from flax import nnx
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
@@ -40,7 +41,7 @@ def with_one_bit_flipped(path):
 
 def assert_same_update(run, reference):
     found, expected = (load_file(folder / "patch.safetensors") for folder in (run, reference))
-    start = PatchCnn(3, "float32", np.random.default_rng(0))
+    start = PatchCnn(3, "float32", rngs=nnx.Rngs(0))
     assert np.abs(expected["last.kernel"] - start.last.kernel[...]).mean() > 1e-3
     for name in expected.keys() - {"jshadow.sha256"}:
         assert np.abs(found[name] - expected[name]).mean() < 1e-5, name
@@ -56,7 +57,7 @@ def killed(patch_command, spawn, tmp_path_factory):
 
 def test_a_run_holds_its_settings_log_and_curves(unbroken):
     config = json.loads((unbroken / "config.json").read_text())
-    assert (config["format"], config["seed"], config["schedules"]["patch"]["steps"]) == (2, 0, 10)
+    assert (config["format"], config["seed"], config["schedules"]["patch"]["steps"]) == (3, 0, 10)
     assert len(config["validation_photos"]) == 1
     assert [row["step"] for row in read_history(unbroken) if "validation_ber" in row] == [2, 4, 6, 8, 10]
     assert np.asarray(Image.open(unbroken / "curves.png")).std() > 0
@@ -165,8 +166,8 @@ def test_damaged_unfinished_and_newer_runs_are_named(patch_command, dataset, kil
     assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
     (run / "patch.safetensors").write_bytes((unbroken / "patch.safetensors").read_bytes()[:1000])
     assert "patch.safetensors: damaged" in run_cli("evaluate", dataset, "--model", run).stderr
-    (run / "config.json").write_text('{"format": 3}')
-    assert "has format 3" in run_cli("evaluate", dataset, "--model", run).stderr
+    (run / "config.json").write_text('{"format": 4}')
+    assert "has format 4" in run_cli("evaluate", dataset, "--model", run).stderr
 
 
 def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, run_cli, tmp_path, monkeypatch):
@@ -178,7 +179,7 @@ def test_the_stacked_cnn_trains_in_one_command_or_from_a_finished_fcn(dataset, r
     assert run_cli(*command, "--prior", first, "--out", second).status == 0
     assert [row["stage"] for row in read_history(second)] == ["fcn", "fcn", "patch", "patch"]
     weights = load_file(first / "patch.safetensors")
-    assert weights["stages.0.0.kernel"].shape == (3, 4, 3, 50)
+    assert weights["stages.0.0.kernel"].shape == (3, 3, 4, 50)
     assert (first / "patch.safetensors").read_bytes() == (second / "patch.safetensors").read_bytes()
     assert "other settings" in run_cli(*command, "--prior", first, "--seed", 1, "--out", tmp_path / "third").stderr
     assert run_cli("detect", dataset / "images", "--model", first, "--out", tmp_path / "masks").status == 0

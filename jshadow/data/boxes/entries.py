@@ -20,6 +20,11 @@ class FrameBoxes(NamedTuple):
     Attributes:
         boxes: the objects.
         ignored: difficult objects and crowds, which count as neither objects nor background.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.FrameBoxes(np.array([[20.0, 30, 80, 150]])).ignored.shape
+        (0, 4)
     """
 
     boxes: Boxes

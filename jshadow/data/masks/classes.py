@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,32 +26,49 @@ def distance(value: str, other: str) -> float:
     return max(abs(first - second) for first, second in zip(colour_of(value), colour_of(other), strict=True))
 
 
+@dataclass
 class Classes:
-    """`wanted` are the values that the user has named. A thin line of one of them is a class, and not an edge."""
+    """The classes that `gather` has found so far."""
 
-    def __init__(self, censuses: Mapping[Path, Census], wanted: Sequence[str] = ()) -> None:
-        self.censuses = censuses
-        self.members: dict[str, set[Paint]] = defaultdict(set)
-        self.files: dict[str, Path] = {}  # One that holds each class.
+    censuses: Mapping[Path, Census]
+    extremes: dict[Paint, Path]
+    by_index: bool  # Whether classes are named by their place in a palette.
+    _levels: dict[str | None, set[float]]  # By the files' types, since each has a scale of its own. None has all.
+    _indices: dict[str, Any]  # The lowest palette index of each colour.
+    members: dict[str, set[Paint]] = field(default_factory=lambda: defaultdict(set))
+    files: dict[str, Path] = field(default_factory=dict)  # One that holds each class.
+
+    @classmethod
+    def gather(cls, censuses: Mapping[Path, Census], wanted: Sequence[str] = ()) -> "Classes":
+        """`wanted` are the values that the user has named. A thin line of one of them is a class, and not an edge."""
         found = _first_files((paint, path) for path, census in censuses.items() for paint in census.paints)
         edges = _first_files((paint, path) for path, census in censuses.items() for paint in census.edges)
-        self.extremes = _first_files((paint, path) for path, census in censuses.items() for paint in census.extremes)
-        # By the files' types, since each has a scale of its own, and under None for all.
-        self._levels: dict[str | None, set[float]] = defaultdict(set)
+        levels: dict[str | None, set[float]] = defaultdict(set)
         for census in censuses.values():
             for dtype in (census.dtype, None):
-                self._levels[dtype].update(level for paint in census.extremes for level in colour_of(paint.value))
-        levels = self._levels[None] or {0}
-        self.low, self.high = min(levels), max(levels)
-        self.by_index = _are_indices_meant({**found, **edges}, wanted)
-        indexed = sorted(filter(_is_indexed, found), reverse=True)
-        self._indices = {paint.value: paint.palette_index for paint in indexed}  # The lowest for each colour.
+                levels[dtype].update(level for paint in census.extremes for level in colour_of(paint.value))
+        classes = cls(
+            censuses=censuses,
+            extremes=_first_files((paint, path) for path, census in censuses.items() for paint in census.extremes),
+            by_index=_are_indices_meant({**found, **edges}, wanted),
+            _levels=levels,
+            _indices={paint.value: paint.palette_index for paint in sorted(filter(_is_indexed, found), reverse=True)},
+        )
         for paint in sorted(found, key=lambda paint: not paint.is_exact):
-            self.add(paint, found[paint])
+            classes.add(paint, found[paint])
         for value in wanted:
-            for paint in edges if not self.find(value) else ():
-                if value in (self._name(paint), paint.value):
-                    self.add(paint, edges[paint])
+            for paint in edges if not classes.find(value) else ():
+                if value in (classes._name(paint), paint.value):
+                    classes.add(paint, edges[paint])
+        return classes
+
+    @property
+    def low(self) -> float:
+        return min(self._levels[None], default=0)
+
+    @property
+    def high(self) -> float:
+        return max(self._levels[None], default=0)
 
     def add(self, paint: Paint, path: Path) -> None:
         name = self._name(paint)

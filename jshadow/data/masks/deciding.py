@@ -51,7 +51,7 @@ def decide_masks(
     censuses: Mapping[Path, Census], values: MaskValues = UNNAMED, option: str = "--shadow-value"
 ) -> Convention:
     shadow_values, ignore_values = parse_values(values.shadow), parse_values(values.ignore)
-    classes = Classes(censuses, shadow_values + ignore_values)
+    classes = Classes.gather(censuses, shadow_values + ignore_values)
     ignored = {name for value in ignore_values for name in classes.find(value)}
     _add_thin_marks(classes, ignored)
     labelled = [name for name in classes.members if name not in ignored]

@@ -32,7 +32,7 @@ def decide_predictions(
     """`value` is that of certain shadow, or `LOGITS`. A map of several classes is read as the truth is."""
     if value == LOGITS:
         return _scores(0)
-    classes = Classes(censuses)
+    classes = Classes.gather(censuses)
     for path, census in censuses.items():
         if census.dtype.startswith("float") and any(paint.value == TRANSPARENT for paint in census.paints):
             raise UserError(f"{path}: holds NaN or transparent pixels, which are no scores.")
@@ -53,7 +53,7 @@ def decide_predictions(
     has_classes = truth_values.shadow or truth_values.ignore  # One of them may be −1.
     if are_scores or (are_grey and classes.low < 0 and not has_classes):
         return _decide_scores(classes)
-    return _decide_classes(classes, are_grey, Classes(truths), truth_values)
+    return _decide_classes(classes, are_grey, Classes.gather(truths), truth_values)
 
 
 def _decide_classes(classes: Classes, are_grey: bool, truths: Classes, truth_values: MaskValues) -> Convention:

@@ -58,6 +58,11 @@ class SemanticDetector:
         regs: the λ that were chosen for the heat and for the box, relative to the tokens' scatter.
         backbone_digest: of the weights that it was trained with.
         backbone: a folder with those weights. By default they come from the hub.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.SemanticDetector.representation
+        'semantic'
     """
 
     optics: Optics

@@ -53,7 +53,7 @@ def detect_semantic(
         top = height_range(detector.heights)[1] if learned_sizes else max(low, min(high, len(photo)))
         scales = optics.scales(low, top)
         check_enlargement(photo.shape[1::-1], scales[0], low)
-        frame = Octaves(photo, scales[0])
+        frame = Octaves.of(photo, scales[0])
         found = Detections.join(
             detect_in_view(frame, scale, *spans)
             for scale in scales

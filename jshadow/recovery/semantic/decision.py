@@ -4,7 +4,7 @@
     log-odds = hidden · C + terms · D + context · E + c
 
 It has one output for a pixel that the mask leaves unmarked, and one for a marked pixel. A term is evidence at the
-pixel, and the context describes the photo and the set. `python -m benchmarks.fit_decision` refits the weights.
+pixel, and the context describes the photo and the set. `python -m benchmarks.weights.decision` refits the weights.
 """
 
 from enum import IntEnum

@@ -1,0 +1,1 @@
+"""Times and memory, beside peers where there are any."""

@@ -1,0 +1,96 @@
+"""Every command's time and peak memory, with an empty and then a filled compilation cache."""
+
+import os
+import sys
+import tempfile
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+
+from benchmarks.data.noise import scribble
+from benchmarks.paths import DATA
+from benchmarks.speed.process import jshadow_at, run_command
+from jshadow.data.datasets import open_dataset
+from jshadow.data.images import resize, write_jpeg, write_png
+from jshadow.data.masks import write_mask
+from jshadow.parallel import thread_map
+
+SIDES = {"tiny": [100], "mixed": np.geomspace(200, 4000, 24)}  # Each photo's longer side.
+
+
+def write_photos(folder: Path, sides: list[float]) -> None:
+    """Real photos stretched to these sizes and to many shapes, with lazy masks and simulated strokes."""
+    examples = open_dataset(DATA / "sbu/train", masks=DATA / "sbu/train/lazy_masks")[::15]
+
+    def write(index: int) -> None:
+        random = np.random.default_rng(index)
+        photo, mask = examples[index].read()
+        shape = tuple(random.permutation([round(sides[index]), round(sides[index] / random.uniform(1, 2))]).tolist())
+        strokes = np.zeros_like(photo)
+        strokes[scribble(mask, 3, random)], strokes[scribble(~mask, 3, random)] = (255, 255, 255), (255, 0, 0)
+        write_jpeg(folder / f"images/{index}.jpg", resize(photo, shape))
+        write_mask(folder / f"masks/{index}.png", resize(mask, shape))
+        write_png(folder / f"strokes/{index}.png", cv2.resize(strokes, shape[::-1], interpolation=cv2.INTER_NEAREST))
+
+    list(thread_map(write, range(len(sides))))
+
+
+def photo_commands(data: Path) -> dict[str, list[object]]:
+    return {
+        "detect": [data / "images", "--out", "OUT"],
+        "recover": [data, "--out", "OUT"],
+        "recover --method paper": [data, "--out", "OUT"],
+        "train --steps 10": [data, "--out", "OUT"],
+        "evaluate --model shipped": [data, "--include-seen"],
+        "evaluate": [data, "--pred", data / "masks"],
+        "annotate": ["--images", data / "images", "--strokes", data / "strokes", "--out", "OUT"],
+        "intrinsic": [data / "images", "--out", "OUT"],
+    }
+
+
+def object_commands(model: Path) -> dict[str, list[object]]:
+    train, test = DATA / "penn-fudan/train", DATA / "penn-fudan/test"
+    return {
+        "objects train": ["--images", train / "images", "--boxes", train / "boxes", "--out", "OUT"],
+        "objects train --representation semantic": [
+            "--images",
+            train / "images",
+            "--boxes",
+            train / "boxes",
+            "--out",
+            "OUT",
+        ],
+        "objects evaluate": ["--images", test / "images", "--boxes", test / "boxes", "--model", model],
+        "objects detect": [test / "images", "--model", model, "--out", "OUT"],
+    }
+
+
+def main(inputs: list[str] = (*SIDES, "people"), only: str = "", beside: str = "") -> None:
+    """--only keeps the commands whose names start with it. --beside COMMIT times that commit too, in turns."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        programs = {commit or "now": jshadow_at(commit, scratch) for commit in dict.fromkeys(["", beside])}
+        # Installed packages have bytecode.
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(scratch / "bytecode"))
+        os.environ["PYTHONDONTWRITEBYTECODE"] = ""
+        run_command([sys.executable, "-c", "import jshadow.cli, jshadow.throughput.suite, jshadow.training.run"])
+        print("--help: {:.1f} s, {:.2f} GiB".format(*run_command([*programs["now"], "--help"], quiet=True)))
+        for kind in inputs:
+            if kind in SIDES:
+                write_photos(scratch / kind, SIDES[kind])
+            model = scratch / f"{kind} objects train now cold"
+            for name, words in (photo_commands(scratch / kind) if kind in SIDES else object_commands(model)).items():
+                for version, state in product(programs, ("cold", "warm")) if name.startswith(only) else ():
+                    if "semantic" in name and version != "now":  # Earlier commits may lack it.
+                        continue
+                    out, cache = (scratch / f"{kind} {name} {version} {last}" for last in (state, "cache"))
+                    command = [*programs[version], *name.split(), *(out if word == "OUT" else word for word in words)]
+                    seconds, memory = run_command(command, quiet=True, JAX_COMPILATION_CACHE_DIR=str(cache))
+                    print(f"{name}, {kind}, {version}, {state}: {seconds:.1f} s, {memory:.2f} GiB", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,66 @@
+"""All that `jshadow detect` does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jshadow.data.drawings.coco import COCO
+from jshadow.data.output_folder import OutputFolder
+from jshadow.detection.detector import Detector
+from jshadow.detection.files import detect_files, write_coco
+from jshadow.detection.jobs import plan
+from jshadow.detection.masking import THRESHOLD, Masking
+from jshadow.errors import note, raise_together
+from jshadow.parallel import Tracker, untracked
+
+
+def write_masks(
+    inputs: Sequence[Path],
+    out: Path,
+    *,
+    model: str | Path = "shipped",
+    probabilities: bool = False,
+    overlays: bool = False,
+    threshold: float = THRESHOLD,
+    grow: int = 0,
+    feather: int = 0,
+    tile: int | None = None,
+    per_frame: bool = False,
+    coco: bool = False,
+    overwrite: bool = False,
+    backbone: Path | None = None,
+    track: Tracker = untracked,
+) -> list[Path]:
+    """Write a shadow mask for each photo, GeoTIFF and frame of a video.
+
+    Args:
+        inputs: files, and folders of them.
+        out: the folder for the masks.
+        track: shows progress. The other arguments are the options of `jshadow detect`.
+
+    Returns:
+        The path of each input's mask, which for a video is a folder.
+
+    Raises:
+        UserError: if any input could not be read. The others are done first.
+
+    Example:
+        >>> from jshadow.detection import write_masks
+        >>> [path.name for path in write_masks([Path("photo.jpg")], Path("masks"))]
+        ['photo.png']
+    """
+    masking = Masking(threshold, grow, feather)
+    outputs = OutputFolder(out, "detect", overwrite)
+    jobs, problems = plan(inputs, outputs, probabilities, overlays)
+    if not jobs:
+        raise_together(problems)
+    if coco:
+        outputs.check({out / COCO: None}, inputs=[])
+    detector = Detector(model, backbone, tile)
+    with outputs.locked():
+        failures = list(detect_files(detector, jobs, outputs, masking, not per_frame, track))
+        if coco:
+            write_coco(jobs, outputs)
+    if problems or failures:
+        note(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
+        raise_together(problems + failures)
+    return [job.mask for job in jobs]

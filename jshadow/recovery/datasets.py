@@ -1,0 +1,64 @@
+"""All that `jshadow recover` does: from a dataset and options to an output folder."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from jshadow.data.datasets import open_dataset
+from jshadow.data.decisions import Lists
+from jshadow.data.masks import MaskValues
+from jshadow.data.names import read_names
+from jshadow.parallel import Spread, Tracker, untracked
+from jshadow.recovery.exports import Exports
+from jshadow.recovery.pipeline import recover_dataset
+from jshadow.recovery.settings import Method, SettingError, choose_settings
+
+
+def recover_folder(
+    dataset: str | Path | None = None,
+    *,
+    out: Path,
+    images: Path | None = None,
+    masks: Path | None = None,
+    method: str = "semantic",
+    alpha: float | None = None,
+    beta: float | None = None,
+    superpixels: int | None = None,
+    trusted: Path | None = None,
+    reject: Path | None = None,
+    shadow_value: str | None = None,
+    ignore_value: str | None = None,
+    unlabelled: Literal["skip", "fill"] | None = None,
+    prior: str | None = None,
+    coco: bool = False,
+    write_back: bool = False,
+    backbone: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    track: Tracker = untracked,
+    spread: Spread | None = None,
+    command: str | None = None,
+) -> dict[str, Any]:
+    """Repair a dataset's masks, and write them with a report. A second call resumes the first.
+
+    Args:
+        dataset: a folder, or `tfds:NAME:SPLIT`.
+        out: the output folder.
+        track: shows progress.
+        spread: shares the checking of files between hosts.
+        command: what the report says made it. The other arguments are the options of `jshadow recover`.
+
+    Returns:
+        The content of `out/summary.json`.
+
+    Example:
+        >>> from jshadow.recovery import recover_folder
+        >>> recover_folder("sample", masks=Path("sample/lazy_masks"), out=Path("cleaned"), method="paper")["images"]
+        4
+    """
+    settings = choose_settings(method, alpha, beta, superpixels, seed, backbone, prior)
+    if unlabelled == "fill" and method != Method.SEMANTIC:
+        raise SettingError("unlabelled fill goes with the method 'semantic'.")
+    values = MaskValues(shadow_value, ignore_value)
+    examples = open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
+    lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
+    return recover_dataset(examples, out, settings, lists, Exports(coco, write_back), overwrite, track, command)
