@@ -38,7 +38,8 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
             and names["mask"].any()
             and names["gradient"].eval_shape(photos, names["shadows"]).shape == photos.shape
         ),
-        "lssvm.md": lambda: len(names["results"]) == 3,
+        "lssvm.md": lambda: names["result"].ok,
+        "python.md": lambda: names["scores"]["ber"] > 0,
         "recovering.md": lambda: sum(map(np.sum, names["result"].masks)) > np.sum(names["lazy"]),
         "objects.md": lambda: 0 <= names["angle"] < 180,
     }

@@ -162,7 +162,7 @@ def main() -> None:
     parser.add_argument("--stacked", help="compare with this run, in place of PyTorch")
     parser.add_argument("--batch", type=int, default=128)
     arguments = parser.parse_args()
-    keep_freed_memory()
+    keep_freed_memory()  # PyTorch gains by it.
     enable_compilation_cache()
     with tempfile.TemporaryDirectory() as scratch:
         parts[arguments.part](Path(scratch), arguments)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,7 +39,7 @@ def export_folder(spec: str) -> Path:
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
             partial = Path(scratch, "split")
-            records = ((index, source[index]) for index in range(len(source)))
+            records = ((index, source[index]) for index in _indices(builder.info.splits[split], len(source)))
             list(thread_map(lambda record: _write(partial, *record, mask_feature), records))
             if not folder.is_dir():  # Another host may have finished first.
                 partial.rename(folder)
@@ -70,6 +70,17 @@ def _prepared(name: str) -> Any:
     except Exception as error:  # A builder can fail in any way: an archive, a download, a missing library.
         raise UserError(f"tfds:{name}: cannot be prepared ({error})") from error
     return builder
+
+
+def _indices(split: Any, count: int) -> Sequence[int]:
+    """The split's records among the `count` of its source, which for Parquet holds whole shards even for a slice."""
+    if count == split.num_examples:
+        return range(count)
+    indices, start = [], 0
+    for part in split.file_instructions:
+        indices += list(range(start + part.skip, start + part.skip + part.take))
+        start += part.examples_in_shard
+    return indices
 
 
 def _write(folder: Path, index: int, record: Mapping[str, Any], mask_feature: str) -> None:

@@ -70,7 +70,7 @@ def evaluate(
     if sheet:
         _check_sheet(sheet, csv, has_photos=bool(datasets or images))
     files = {path: OutputFile.checked(path, "evaluate", [], overwrite) for path in (csv, sheet) if path}
-    sources = list(datasets) or [None]
+    sources: Sequence[str | Path | None] = datasets or [None]
     values = MaskValues(shadow_value, ignore_value, may_be_blank=len(sources) > 1)
 
     @cache  # Two models share the sets, whose every mask is decoded on opening.

@@ -145,7 +145,7 @@ def attend(query: Heads, key: Heads, value: Heads, dtype: DTypeLike) -> Heads:
     query, key, value = (part.swapaxes(1, 2) for part in (query, key, value))
     scores = multiply(query * query.shape[-1] ** -0.5, key.mT, dtype)
     scores = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
-    # A column of ones gets softmax's denominator from the same _product, saving two passes.
+    # A column of ones gets softmax's denominator from the same product, saving two passes.
     mixed = multiply(scores, jnp.pad(value, [(0, 0)] * 3 + [(0, 1)], constant_values=1), dtype)
     return (mixed[..., :-1] / mixed[..., -1:]).swapaxes(1, 2)
 

@@ -1,7 +1,6 @@
 """FCN-8s (Long, Shelhamer and Darrell, 2015) on ImageNet's VGG-16: the paper's image-level shadow prior."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
-from jshadow.models.layers import Planes, enlarge, flax_options, max_pool
+from jshadow.models.layers import Planes, enlarge, flax_conv, max_pool
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "timm/vgg16.tv_in1k"
@@ -26,9 +25,9 @@ class Fcn(nnx.Module):
     """
 
     def __init__(self, dtype: DTypeLike, *, rngs: nnx.Rngs) -> None:
-        conv = partial(nnx.Conv, kernel_init=nnx.initializers.zeros, rngs=rngs, **flax_options(dtype))
+        conv = flax_conv(dtype, kernel_init=nnx.initializers.zeros, rngs=rngs)
         shapes = (shape for _, shape in _layers())
-        self.vgg = nnx.List(
+        self.vgg: nnx.List = nnx.List(
             [conv(inputs, outputs, (side, side), padding=side // 2) for outputs, inputs, side, _ in shapes]
         )
         self.scores = nnx.List([conv(multiple * WIDTH, 1, (1, 1), padding=0) for multiple in (4, 8, 64)])

@@ -3,7 +3,7 @@
 The plain forms here are the definitions, and what a GPU runs. A CPU takes the faster ones of `cpu_layers.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -45,9 +45,9 @@ def convolve(planes: Planes, kernel: Kernel, padding: int, dilation: int, dtype:
     ).astype(jnp.promote_types(dtype, jnp.float32))
 
 
-def flax_options(dtype: DTypeLike) -> dict[str, Any]:
-    """Keywords with which an `nnx.Conv` of stride 1 and a whole number for `padding` computes through `convolve`."""
-    return {"conv_general_dilated": _AS_LAX[jnp.dtype(dtype).name], "promote_dtype": _unchanged}
+def flax_conv(dtype: DTypeLike, **options: Any) -> Callable[..., nnx.Conv]:
+    """`nnx.Conv` with these options, computing through `convolve`. It takes stride 1 and a whole `padding`."""
+    return partial(nnx.Conv, conv_general_dilated=_AS_LAX[jnp.dtype(dtype).name], promote_dtype=_unchanged, **options)
 
 
 def _as_lax(
@@ -68,7 +68,10 @@ def attend(query: Heads, key: Heads, value: Heads, dtype: DTypeLike) -> Heads:
     """softmax(q kᵀ / √width) v, for each head."""
     if is_cpu():
         return cpu_layers.attend(query, key, value, dtype)
-    return jax.nn.dot_product_attention(*(part.astype(dtype) for part in (query, key, value))).astype(query.dtype)
+    # `jax.nn.dot_product_attention` does not compile for an H100 without autotuning.
+    query, key, value = (part.swapaxes(1, 2) for part in (query, key, value))
+    shares = jax.nn.softmax(multiply(query * query.shape[-1] ** -0.5, key.mT, dtype))
+    return multiply(shares, value, dtype).swapaxes(1, 2)
 
 
 def gelu(values: Array) -> Array:

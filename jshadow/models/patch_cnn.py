@@ -1,14 +1,12 @@
 """The patch-CNN of Fig. 5: a 32×32 RGB or RGBP patch in, a 32×32 map of shadow out."""
 
-from functools import partial
-
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt8
 
-from jshadow.models.layers import Planes, flax_options, max_pool
+from jshadow.models.layers import Planes, flax_conv, max_pool
 
 SIDE = 32
 _HE = nnx.initializers.variance_scaling(2, "fan_in", "normal")
@@ -18,7 +16,7 @@ class PatchCnn(nnx.Module):
     """Six unpadded convolutions with two poolings, and a dense layer. `dtype` is that of the convolutions' operands."""
 
     def __init__(self, channels: int, dtype: DTypeLike, *, rngs: nnx.Rngs) -> None:
-        conv = partial(nnx.Conv, padding=0, kernel_init=_HE, rngs=rngs, **flax_options(dtype))
+        conv = flax_conv(dtype, padding=0, kernel_init=_HE, rngs=rngs)
         first = nnx.List([conv(channels, 50, (3, 3)), conv(50, 50, (3, 3))])
         second = nnx.List([conv(50, 50, (3, 3)), conv(50, 50, (3, 3)), conv(50, 30, (1, 1))])
         self.stages = nnx.List([first, second])

@@ -63,7 +63,9 @@ def test_without_array_record_as_on_macos_parquet_serves(manual, monkeypatch):
     monkeypatch.setattr("jshadow.data.tfds.find_spec", lambda name: None)
     download(manual, "SBU-shadow")
     np.testing.assert_array_equal(open_dataset("tfds:sbu:test")[0].read()[1], scene(4)[1])
-    assert len(open_dataset("tfds:sbu:train[:3]")) == 3 and not list(manual.parents[1].rglob("*.array_record*"))
+    halves = [example.name for part in (":1", "1:") for example in open_dataset(f"tfds:sbu:train[{part}]")]
+    assert sorted(halves) == [f"scene {seed}" for seed in SEEDS["train"]]
+    assert not list(manual.parents[1].rglob("*.array_record*"))
 
 
 def test_slices_and_the_cache_outlive_the_archive(manual):

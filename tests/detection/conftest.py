@@ -26,7 +26,12 @@ def predictor(request):
 
 
 @pytest.fixture
-def run_cli(run_cli, predictor, monkeypatch):
+def predict_with(monkeypatch):
+    return lambda predictor: monkeypatch.setattr("jshadow.detection.detector.load_predictor", lambda *_: predictor)
+
+
+@pytest.fixture
+def run_cli(run_cli, predictor, predict_with):
     """Commands share one loaded copy of the model."""
-    monkeypatch.setattr("jshadow.detection.detector.load_predictor", lambda *_: predictor)
+    predict_with(predictor)
     return run_cli

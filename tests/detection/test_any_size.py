@@ -82,8 +82,8 @@ def test_two_devices_give_each_photo_its_own_mask(detector, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["alpha", "no-data value", "12 bits, blue first", "floats"])
-def test_a_geotiff_keeps_its_place_and_its_missing_data(kind, run_cli, detector, tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "_predict", darkness)
+def test_a_geotiff_keeps_its_place_and_its_missing_data(kind, run_cli, predict_with, tmp_path):
+    predict_with(darkness)
     photo = generate_scene(0, (300, 200))[0].clip(1, 254)
     photo[:150] //= 2  # Its windows differ in their brightest sample.
     photo[-1, -1], valid = 255, np.add(*np.indices(photo.shape[:2])) > 150
@@ -140,8 +140,8 @@ with geotiff.open_raster(pathlib.Path({str(source)!r})) as raster, raster.twin(r
     )
 
 
-def test_growing_and_feathering_follow_the_distance_from_the_shadow(run_cli, detector, tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "_predict", darkness)
+def test_growing_and_feathering_follow_the_distance_from_the_shadow(run_cli, predict_with, tmp_path):
+    predict_with(darkness)
     shadow = generate_scene(0)[1]
     write_png(photo := tmp_path / "in/a.png", np.where(shadow, 100, 200).astype(np.uint8))
     assert run_cli("detect", photo, "--out", tmp_path / "out", "--grow", 3, "--feather", 4).status == 0

@@ -92,20 +92,20 @@ def test_corrections_are_kept_and_another_folders_photo_is_refused(run_cli, phot
     assert outcome.status == 2 and f"was made from {tmp_path / 'moved/trip/b.v2.JPG'}" in outcome.stderr
 
 
-def test_a_faint_probability_map_is_no_mask(run_cli, detector, photos, tmp_path, monkeypatch):
+def test_a_faint_probability_map_is_no_mask(run_cli, predict_with, photos, tmp_path):
     faint = (np.indices((192, 256)).sum(axis=0) % 2 / 255).astype(np.float32)
-    monkeypatch.setattr(detector, "_predict", lambda photo: faint)
+    predict_with(lambda photo: faint)
     assert run_cli("detect", photos / "a.png", "--out", out := tmp_path / "out", "--probabilities").status == 0
     assert set(np.unique(pixels(out / "probabilities/a.png"))) == {0, 1}
     assert json.loads(run_cli("evaluate", "--masks", out, "--pred", out / "probabilities", "--json").stdout)["ber"] == 0
 
 
-def test_a_very_wide_overlay_shrinks_and_lack_of_memory_is_named(run_cli, detector, photos, tmp_path, monkeypatch):
+def test_a_very_wide_overlay_shrinks_and_lack_of_memory_is_named(run_cli, predict_with, photos, tmp_path):
     def predict(photo):
         return np.ones((1, 1), np.float32) if photo.shape[1] > 256 else np.empty(2**60, np.uint8)
 
     write_png(photos / "wide.png", np.zeros((2, 66_000, 3), np.uint8))
-    monkeypatch.setattr(detector, "_predict", predict)
+    predict_with(predict)
     outcome = run_cli("detect", photos, "--out", out := tmp_path / "out", "--overlays")
     assert outcome.status == 2 and "a.png: out of memory" in outcome.stderr
     assert pixels(out / "wide.png").shape == (2, 66_000) and pixels(out / "overlays/wide.jpg").shape[1] == 65_500

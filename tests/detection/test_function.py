@@ -32,6 +32,10 @@ def test_its_gradient_under_vmap_is_the_finite_difference(shadows):
 
     values, gradients = jax.device_get(losses(shadows, photos))
     assert (gradients[0] * direction).sum() == pytest.approx((values[1] - values[2]) / 2e-3, rel=0.03)
+    _, change = jax.jit(
+        lambda shadows: jax.jvp(shadows, (photo,), (np.broadcast_to(direction, photo.shape).astype(np.float32),))
+    )(shadows)
+    assert change.mean() == pytest.approx((gradients[0] * direction).sum(), rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_the_gpus_branches_give_what_the_cpus_give(monkeypatch):
         on_a_gpu = results()
         assert "triangular_solve" in str(jax.make_jaxpr(lssvm.loo_matrix)(matrix, 0.3))
         assert "('cpu',)" not in str(jax.make_jaxpr(results)())
-        assert np.isnan(lssvm.loo_errors(-np.eye(3), np.ones(3), 0.3)).all()
+        assert np.isnan(jax.jit(lssvm.loo_errors)(-np.eye(3), np.ones(3), 0.3)).all()
     np.testing.assert_allclose(on_a_gpu[0], on_a_cpu[0], atol=1e-4)
     np.testing.assert_array_equal(on_a_gpu[1], on_a_cpu[1])
 
