@@ -12,7 +12,7 @@ from hypothesis import settings
 
 import jshadow
 from benchmarks.paths import DATA
-from jshadow import cli, lssvm
+from jshadow import cli
 from jshadow.data.images import write_jpeg
 from jshadow.data.sample import generate_scene, write_sample
 from jshadow.errors import UserError
@@ -83,7 +83,7 @@ def run_examples(tmp_path, monkeypatch):
         write_sample(Path("sample"), count=4)
         module, runner, report = importlib.import_module(module_name), doctest.DocTestRunner(), []
         for name in module.__all__:
-            scope = {"np": np, "Path": Path, "lssvm": lssvm, **names}
+            scope = {"np": np, "Path": Path, "lssvm": importlib.import_module("jshadow.lssvm"), **names}
             example = doctest.DocTestParser().get_doctest(getattr(module, name).__doc__, scope, name, None, 0)
             assert example.examples, f"{name} has no example"
             runner.run(example, out=report.append)

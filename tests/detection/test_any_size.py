@@ -19,7 +19,7 @@ from scipy import ndimage
 from jshadow.batching import Batcher
 from jshadow.data.images import write_png
 from jshadow.data.sample import generate_scene
-from jshadow.detection import predictors
+from jshadow.detection import Detector, predictors
 from jshadow.detection.masking import Masking
 from jshadow.detection.specks import without_specks
 from jshadow.detection.steadying import steady
@@ -147,7 +147,7 @@ def test_growing_and_feathering_follow_the_distance_from_the_shadow(run_cli, pre
     assert run_cli("detect", photo, "--out", tmp_path / "out", "--grow", 3, "--feather", 4).status == 0
     expected = np.interp(ndimage.distance_transform_edt(~shadow), (3, 8), (255, 0))
     np.testing.assert_allclose(Image.open(tmp_path / "out/a.png"), expected, atol=0.51)
-    assert not detector(photo, threshold=0.7).any()
+    assert not Detector()(photo, threshold=0.7).any()
     assert "between 0 and 1" in run_cli("detect", photo, "--out", tmp_path / "out", "--threshold", 50).stderr
 
 

@@ -33,7 +33,7 @@ def consult_regions(
     colours, places = _scaled_colours(centres), centres[:, 3:]
     shares, known = labels.shares, (labels.weights > 0).astype(jnp.float32)
     looks = jnp.hstack([colours, tokens / (_APPEARANCE_DEVIATION * tokens.shape[1] ** 0.5)])
-    kernel = lssvm.rbf_kernel(looks, gamma=0.5)
+    kernel = jnp.exp(-0.5 * lssvm.squared_distances(looks))  # `rbf_kernel` has a loop, at which a GPU would wait.
     errors = lssvm.loo_errors(kernel, shares, _REG, known)
     alike_mask, alike_score = _means(kernel, jnp.stack([shares, scores]), known)
     # The regions of one missed shadow vouch for each other. Their neighbours' labels let the decision discount that.
