@@ -1,4 +1,4 @@
-"""The paper's experiments: the equal error rate of each representation with 25, 100 and 200 features."""
+"""The paper's experiments: the break-even point of each representation with 25, 100 and 200 features."""
 
 from pathlib import Path
 
@@ -57,14 +57,14 @@ def main(
         for representation in ("gray", "rgb", "intrinsic", "fused") if hog else ():
             detector = trained(out, dataset, Settings(representation, shadow_share=shadow_share, seed=seed))
             curves[representation] = result = score(detector, data)
-            line = f"{name} {representation}: EER {result.eer:.1f}, AP {result.average_precision:.1f}"
+            line = f"{name} {representation}: break-even {result.eer:.1f}, AP {result.average_precision:.1f}"
             if extras:
                 line += "".join(f"; first {n}: {score(detector.first(n), data).eer:.1f}" for n in (25, 100))
             print(f"{line}; {detector.kind_counts()}, θ {detector.angle}, signed {detector.signed}", flush=True)
         curves["semantic"] = result = score(
             trained(out, dataset, Settings("semantic", shadow_share=shadow_share, seed=seed)), data
         )
-        print(f"{name} semantic: EER {result.eer:.1f}, AP {result.average_precision:.1f}", flush=True)
+        print(f"{name} semantic: break-even {result.eer:.1f}, AP {result.average_precision:.1f}", flush=True)
         plot_recall_precision(out / f"{name}-{shadow_share}-{seed}.png", curves)
         if extras and dataset == "penn-fudan":
             detector = trained(out, dataset, Settings(shadow_share=shadow_share, seed=seed))

@@ -134,7 +134,7 @@ def evaluate(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Print the equal error rate (EER): the recall where it equals the precision, at an overlap above 0.5."""
+    """Print the break-even point: the recall where it equals the precision, at an overlap above 0.5."""
     from jshadow.data.output_folder import OutputFile
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
@@ -158,7 +158,7 @@ def evaluate(
     else:
         at = "" if result.eer_threshold is None else f" at a threshold of {result.eer_threshold:.2f}"
         print(
-            f"{result.objects} objects in {len(truth)} frames: EER {result.eer:.1f}%{at}, "
+            f"{result.objects} objects in {len(truth)} frames: break-even point {result.eer:.1f}%{at}, "
             f"average precision {result.average_precision:.1f}%"
         )
 

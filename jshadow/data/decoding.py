@@ -199,6 +199,8 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
     pictures = [each for each in tiff.series if not each.keyframe.is_mask]  # GDAL marks missing data in such a page.
     if not are_pages_bands and (len(series) > 1 or len(pictures) > 1):
         note(f"{path}: holds several pictures, of which the first is read.")
+    if any(_is_cut_short(each, tiff.filehandle.size) for each in (series if are_pages_bands else [page])):
+        raise ValueError("it ends before all its pixels")
     samples = source.asarray()
     if samples.dtype == bool:
         samples = samples * np.uint8(255)
@@ -218,6 +220,16 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
         is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
         is_probability=page.description == PROBABILITY_TAG,
     )
+
+
+def _is_cut_short(page: tifffile.TiffPage | tifffile.TiffFrame | None, file_size: int) -> bool:
+    """tifffile fills in what is missing with zeros. Some writers overstate a plain last strip, which is no loss."""
+    if page is None:
+        return True
+    counts = np.array(page.databytecounts, np.int64)
+    present = np.clip(file_size - np.array(page.dataoffsets, np.int64), 0, counts).sum()
+    is_plain = page.keyframe.compression == tifffile.COMPRESSION.NONE and not page.keyframe.is_tiled
+    return bool(present < counts.sum() and not (is_plain and present >= page.keyframe.nbytes))
 
 
 def _split_bands(

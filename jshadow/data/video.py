@@ -136,7 +136,9 @@ def _open(path: Path) -> "InputContainer":
     failure = UserError(f"{path}: not a video that can be read (damaged, or an unknown codec).")
     try:
         options = {"format_whitelist": ",".join(_CONTAINERS), "protocol_whitelist": "file"}
-        container = av.open(_url(path), container_options=options, metadata_errors="replace")
+        # PyAV 18 refuses a title that is not UTF-8 unless told otherwise. Later versions have no such option.
+        lenient: dict = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+        container = av.open(_url(path), container_options=options, **lenient)
     except av.FFmpegError as error:
         raise failure from error
     if not container.streams.video or container.streams.video[0].codec_context is None:

@@ -24,7 +24,7 @@ def plot_recall_precision(path: Path, curves: Mapping[str, Evaluation]) -> None:
     with _plotting(path) as axes:
         axes.plot([0, 100], [100, 0], color="grey", linestyle=":")
         for name, curve in curves.items():
-            (line,) = axes.plot(100 - curve.precision, curve.recall, label=f"{name}: EER {curve.eer:.1f}%")
+            (line,) = axes.plot(100 - curve.precision, curve.recall, label=f"{name}: breaks even at {curve.eer:.1f}%")
             axes.plot(100 - curve.eer, curve.eer, "o", color=line.get_color())
         axes.set(xlabel="100 − precision (%)", ylabel="recall (%)", xlim=(-1, 100), ylim=(0, 101))
 

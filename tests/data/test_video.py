@@ -105,3 +105,13 @@ def test_missing_and_false_videos_are_named(tmp_path):
         path.write_text(text)
         with pytest.raises(UserError, match=r"clip\.avi: not a video"):
             next(read_frames(path))
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        container.metadata["title"] = "cafe noir"
+        stream = container.add_stream("ffv1", rate=10, width=32, height=24)
+        frame = av.VideoFrame.from_ndarray(np.zeros((24, 32, 3), np.uint8), format="rgb24")
+        container.mux([*stream.encode(frame), *stream.encode()])
+    (tmp_path / "a.mkv").write_bytes((tmp_path / "a.mkv").read_bytes().replace(b"cafe noir", b"caf\xe9 noir"))
+    assert len(list(read_frames(tmp_path / "a.mkv"))) == 1

@@ -23,7 +23,7 @@ def test_train_then_evaluate_on_other_frames(run, tmp_path):
     assert load_detector(tmp_path / "a").angle == 155
     outcome = run(f"evaluate {data} --frames 7- --json --model", tmp_path / "a", "--plot", tmp_path / "curve.svg")
     assert json.loads(outcome.stdout).items() >= {"eer": 100, "objects": 5, "images": 6}.items()
-    assert "EER 100.0%" in (tmp_path / "curve.svg").read_text()
+    assert "breaks even at 100.0%" in (tmp_path / "curve.svg").read_text()
 
 
 def test_detect_writes_coco_results_and_draws(run, project, tmp_path):
@@ -52,7 +52,7 @@ def test_a_video_stands_in_for_a_folder(run, project, tmp_path):
     assert results[0] == results[1]
     assert {number for number, _ in results[0]} == {2, 5, 8, 11}
     outcome = run("evaluate --boxes groundtruth.txt --model model --images", tmp_path / "clip.avi")
-    assert "10 objects in 12 frames: EER 100.0%" in outcome.stdout
+    assert "10 objects in 12 frames: break-even point 100.0%" in outcome.stdout
 
 
 @pytest.mark.parametrize(
