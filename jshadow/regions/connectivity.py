@@ -22,8 +22,9 @@ def connect(
     costs = 1 + np.square(colours[:, first] - colours[:, second]).sum(axis=0)
     # Node 0 is no piece. Tied cheaply to each kept piece, it makes a spanning tree keep those apart.
     kept = np.argsort(-areas, kind="stable")[:count]
-    edges = np.append(first, np.zeros(count, int)), np.append(second, kept)
-    graph = sparse.csr_array((np.append(costs, np.full(count, 0.5)), edges), shape=(total + 1, total + 1))
+    ties = np.stack([np.zeros_like(kept), kept])
+    edges = np.hstack([(first, second), ties]).astype(np.int32)  # SciPy's spanning tree takes 32-bit indices.
+    graph = sparse.csr_array((np.append(costs, np.full(count, 0.5)), tuple(edges)), shape=(total + 1, total + 1))
     _, regions = connected_components(minimum_spanning_tree(graph)[1:, 1:], directed=False)
     return np.pad(regions, (1, 0)).astype(np.uint16)[flat].reshape(pieces.shape)
 
