@@ -13,6 +13,7 @@ _RELATIVE_XYZ = (
 
 
 def srgb_to_linear(srgb: Float[Array, "..."]) -> Float[Array, "..."]:
+    """Undo sRGB's gamma, for values from 0 to 1."""
     # exp and log vectorise on a CPU, where a general power does not.
     return jnp.where(srgb > 0.04045, jnp.exp(2.4 * jnp.log((srgb + 0.055) / 1.055)), srgb / 12.92)
 

@@ -22,10 +22,12 @@ def describe_devices() -> str:
 
 
 def describe_kind() -> str:
+    """The string "CPU", or the name of the accelerator."""
     return "CPU" if is_cpu() else jax.local_devices()[0].device_kind
 
 
 def is_cpu() -> bool:
+    """Whether JAX computes on the CPU by default."""
     return jax.default_backend() == "cpu"
 
 
@@ -48,6 +50,7 @@ def ladder_length(wanted: int, most: int) -> int:
 
 @cache
 def local_mesh() -> Mesh:
+    """This host's devices, along one axis named "items"."""
     return Mesh(jax.local_devices(), "items")
 
 

@@ -10,6 +10,8 @@ BOOTSTRAP_DRAWS = 2000
 
 
 class Counts(NamedTuple):
+    """The pixels of each class, and how many of them were predicted wrongly."""
+
     shadow: int
     missed_shadow: int
     non_shadow: int
@@ -37,6 +39,7 @@ def count_pixels(
     prediction: Bool[np.ndarray, " *pixels"],
     ignored: Bool[np.ndarray, " *pixels"] | None = None,
 ) -> Counts:
+    """Compare a predicted mask with the true one, outside the ignored pixels."""
     if ignored is not None and np.count_nonzero(ignored):
         truth, prediction = truth[~ignored], prediction[~ignored]
     shadow, predicted, found = (int(np.count_nonzero(m)) for m in (truth, prediction, truth & prediction))
@@ -44,6 +47,7 @@ def count_pixels(
 
 
 def pool(counts: Iterable[Counts]) -> Counts:
+    """The counts of many images, as if they were one."""
     return Counts(*(sum(column) for column in zip(*counts, strict=True)))
 
 

@@ -21,6 +21,7 @@ class Tracker(Protocol):
 
 
 def untracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """The `Tracker` that shows no progress."""
     return items
 
 
@@ -31,6 +32,7 @@ class Spread(Protocol):
 
 
 def on_threads(track: Tracker = untracked) -> Spread:
+    """A `Spread` that maps over this host's threads, and reports to `track`."""
     return lambda function, items, description: list(track(thread_map(function, items), description, len(items)))
 
 

@@ -14,6 +14,8 @@ _SUBPIXEL_BITS = 4
 
 
 class Stroke(NamedTuple):
+    """A line that someone drew, on shadow or on the rest."""
+
     points: Sequence[Sequence[float]]  # x and y, in the photo's pixels from its top left corner.
     width: float
     is_shadow: bool

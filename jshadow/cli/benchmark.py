@@ -17,6 +17,8 @@ _RESULTS = ("benchmark.json", "benchmark.png")
 
 
 class Part(StrEnum):
+    """The choices of `--only`."""
+
     LOO = "loo"
     CLUSTERS = "clusters"
     RECOVERY = "recovery"

@@ -86,6 +86,7 @@ def prepare_device() -> None:
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """Show a progress bar on standard error while the items are used up."""
     return rich.progress.track(items, f"{description:<22}", total, console=Console(stderr=True))
 
 

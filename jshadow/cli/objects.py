@@ -19,6 +19,8 @@ objects = typer.Typer(
 
 
 class Representation(StrEnum):
+    """The choices of `--representation`."""
+
     fused = "fused"
     gray = "gray"
     rgb = "rgb"

@@ -14,6 +14,7 @@ COLUMNS = {
 
 
 def score_table(summaries: Sequence[Mapping[str, Any]]) -> str:
+    """The scores as aligned text, with a row for each test set."""
     rows = [["test set", "images", "left out", *(f"{heading} %" for heading in COLUMNS.values())]]
     for summary in summaries:
         rates = (_number(summary[key]) for key in COLUMNS)
@@ -22,6 +23,7 @@ def score_table(summaries: Sequence[Mapping[str, Any]]) -> str:
 
 
 def comparison_table(comparison: Mapping[str, Any], name: str) -> str:
+    """Two models' scores as aligned text, with their differences and intervals."""
     rows = [[f"on {comparison['images']} images", name, comparison["against"], "difference", "95% interval"]]
     for key, heading in COLUMNS.items():
         found = comparison[key]

@@ -44,6 +44,7 @@ def principal_mix(descriptors: Float[np.ndarray, "n 572"]) -> Float[np.ndarray, 
 def mixed_distances(
     some: Float[np.ndarray, "m 572"], others: Float[np.ndarray, "n 572"], mix: Float[np.ndarray, "3"]
 ) -> Float[np.ndarray, "m n"]:
+    """The sum of the three distances between photos, weighted by `mix`."""
     return np.einsum("k,kmn->mn", mix, three_distances(some, others))
 
 

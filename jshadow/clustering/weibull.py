@@ -12,6 +12,8 @@ _SCALES, _SHAPES = (0.01, 3.0), (1.0, 30.0)  # For values in (0, 1]. A shape bel
 
 
 class Weibull(NamedTuple):
+    """One component of a mixture of Weibull distributions."""
+
     share: float
     scale: float
     shape: float
@@ -24,6 +26,7 @@ class Weibull(NamedTuple):
         return np.where(values > self.location, np.maximum(logs, -100), -100)
 
     def quantile(self, level: float) -> float:
+        """The value below which the share `level` of this component lies."""
         return self.location + self.scale * (-np.log(1 - level)) ** (1 / self.shape)
 
 

@@ -9,6 +9,7 @@ from jshadow.errors import UserError
 
 @contextmanager
 def blaming(place: object) -> Iterator[None]:
+    """Turn the errors of reading and parsing a file into a `UserError` that names `place`."""
     try:
         yield
     except OSError as error:

@@ -20,12 +20,15 @@ _PALETTE = bytes([0, 0, 0, 0, 0, 255, 255, 0, 0, 0, 255, 0]).ljust(3 * 256, b"\0
 
 
 class Changes(NamedTuple):
+    """A mask before and after recovery."""
+
     before: Mask
     after: Mask
     ignored: Mask | None = None
 
 
 def encode_changes(changes: Changes) -> bytes:
+    """Both masks as one PNG, whose palette shows what was added and removed."""
     indices = changes.after * np.uint8(_AFTER) | changes.before
     if changes.ignored is not None:
         indices |= changes.ignored * np.uint8(_IGNORED)
@@ -36,6 +39,7 @@ def encode_changes(changes: Changes) -> bytes:
 
 
 def read_changes(path: Path) -> Changes:
+    """Read a file that `encode_changes` made."""
     picture = decode(path)
     if picture.palette is None or picture.palette.tobytes() != _PALETTE:
         raise UserError(f"{path}: is not as `jshadow recover` wrote it. Delete it, and run that command again.")

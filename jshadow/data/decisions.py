@@ -25,15 +25,19 @@ NO_LISTS = Lists()
 
 
 class Decisions(NamedTuple):
+    """The names of the photos about which a person has decided."""
+
     trusted: frozenset[str]
     rejected: frozenset[str]
     reviewed: frozenset[str] = frozenset()  # Accepted or corrected. The mask in the output is the person's.
 
     def save(self, out: Path) -> None:
+        """Store the decisions in that recovery folder."""
         write_json(_path(out), {"format": FORMAT, **{kind: sorted(names) for kind, names in self._asdict().items()}})
 
 
 def read_decisions(out: Path) -> Decisions:
+    """The decisions stored in a recovery folder. Older folders have them in their summary."""
     path = _path(out)
     try:
         stored = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT, **read_summary(out)}

@@ -51,6 +51,8 @@ _NOT_JPEG = re.compile(rb"\xff+[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xff]")  # A marke
 
 
 class Picture(NamedTuple):
+    """An image as its file stores it, before anything is converted."""
+
     samples: Shaped[np.ndarray, "height width *rgb"]  # Of any type and range. With a palette, its indices.
     alpha: Shaped[np.ndarray, "height width"] | None = None
     palette: UInt8[np.ndarray, "256 3"] | None = None
@@ -62,6 +64,7 @@ class Picture(NamedTuple):
 
 
 def decode(path: Path) -> Picture:
+    """Read an image or a NumPy array, whose format is told by the file's content."""
     with _opened(path) as file:
         start = file.peek()
         if start.startswith(_TIFF_STARTS):
@@ -86,6 +89,7 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
 
 
 def from_pillow(image: Image.Image) -> Picture:
+    """Load an opened image, keeping its depth, palette and alpha."""
     image.load()
     picture = Picture(np.empty(0), orientation=_orientation(image), is_lossy=image.format in _LOSSY)
     if image.mode == "P":

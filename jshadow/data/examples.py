@@ -15,6 +15,8 @@ from jshadow.data.masks.layer import Layer
 
 
 class Annotated(NamedTuple):
+    """A photo and its mask in memory, upright and of one size."""
+
     photo: Photo
     mask: Mask
     ignored: Mask
@@ -23,6 +25,8 @@ class Annotated(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
+    """Where a photo and its mask are, and how to read the mask."""
+
     name: str  # The photo's path below its folder, without the extension.
     photo: Path
     mask: Path | None  # None for an unlabelled photo, which is read with every pixel ignored.
@@ -31,6 +35,7 @@ class Example:
 
     @property
     def files(self) -> list[Path]:
+        """The files that the example is read from."""
         return [self.photo, self.drawing.file] if self.drawing else [self.photo, *filter(None, [self.mask])]
 
     def read(self) -> tuple[Photo, Mask]:
@@ -38,12 +43,14 @@ class Example:
         return self.read_all()[:2]
 
     def read_all(self) -> Annotated:
+        """The photo, its mask, and the pixels that have no label."""
         if self.mask is None:
             photo = read_turned_photo(self.photo)[0]
             return Annotated(photo, np.zeros(photo.shape[:2], bool), np.ones(photo.shape[:2], bool), was_resized=False)
         return self.lay(self.layer())[0]
 
     def layer(self) -> Layer:
+        """The mask's stored values, before they are read as shadow or not."""
         return mask_layer(Path(str(self.mask)), self.drawing, self.photo)
 
     def lay(self, layer: Layer) -> tuple[Annotated, int]:

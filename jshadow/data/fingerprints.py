@@ -29,6 +29,7 @@ def unpack(fingerprints: Sequence[str]) -> Signs:
 
 
 def are_copies(some: Signs, others: Signs) -> Bool[np.ndarray, "some others"]:
+    """Which pairs of unpacked fingerprints are close enough to be of one photo."""
     return some @ others.T >= COPY_PRODUCT
 
 

@@ -128,6 +128,7 @@ class Raster:
 
 @contextmanager
 def open_raster(path: Path) -> Iterator[Raster]:
+    """Open a GeoTIFF for reading in windows, if it is a picture within the limit of size."""
     with _opened(path) as source:
         if max(source.shape) > MAX_SIDE:
             raise UserError(f"{path}: a side is longer than the limit of {MAX_SIDE:,} pixels.")

@@ -96,10 +96,12 @@ def turn(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int) -> S
 
 
 def turn_back(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int) -> Shaped[np.ndarray, "..."]:
+    """Undo `turn` for that EXIF orientation."""
     return turn(pixels, {6: 8, 8: 6}.get(orientation, orientation))
 
 
 def turned_shape(shape: tuple[int, ...], orientation: int) -> tuple[int, int]:
+    """The height and width after `turn`."""
     return (shape[1], shape[0]) if orientation >= 5 else (shape[0], shape[1])
 
 
@@ -129,15 +131,18 @@ def stretch(pixels: Shaped[np.ndarray, "..."], shape: tuple[int, ...]) -> Shaped
 
 
 def encode_png(pixels: UInt8[np.ndarray, "height width *rgb"]) -> bytes:
+    """The content of a PNG file, from grey or RGB pixels."""
     # OpenCV's run-length default is several times faster than Pillow on masks.
     return _encode(".png", pixels)
 
 
 def encode_jpeg(pixels: UInt8[np.ndarray, "height width *rgb"], quality: int) -> bytes:
+    """The content of a JPEG file, from grey or RGB pixels."""
     return _encode(".jpg", pixels, cv2.IMWRITE_JPEG_QUALITY, quality)
 
 
 def write_png(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"]) -> None:
+    """Write a PNG file atomically."""
     with atomic_path(path) as partial:
         partial.write_bytes(encode_png(pixels))
 
@@ -152,6 +157,7 @@ def write_probability(path: Path, levels: UInt8[np.ndarray, "height width"]) -> 
 
 
 def write_jpeg(path: Path, pixels: UInt8[np.ndarray, "height width *rgb"], quality: int = 85) -> None:
+    """Write a JPEG file atomically. A picture too large for the format is reduced, with a note."""
     if max(pixels.shape) > _JPEG_SIDE:
         note(f"A JPEG has at most {_JPEG_SIDE:,} pixels a side, so larger pictures are drawn at that size.")
         pixels = resize(pixels, fit_within(pixels.shape, _JPEG_SIDE))

@@ -15,12 +15,15 @@ from jshadow.errors import UserError
 
 
 class MaskSet(NamedTuple):
+    """The masks of a dataset, whether they are images or drawings."""
+
     folder: Folder
     values: MaskValues  # For the layers.
     drawings: dict[Path, Drawing]  # Empty for masks that are images.
 
 
 def open_masks(source: Path, photos: Path | None, values: MaskValues) -> MaskSet:
+    """Find the masks in a folder of images, a labelling tool's export or a recovery folder."""
     if recovery := recovery_around(source):
         return MaskSet(Folder(recovery.masks), values._replace(ignore=values.ignore or recovery.ignore_value), {})
     drawings = find_drawings(source, photos, values)
@@ -32,6 +35,7 @@ def open_masks(source: Path, photos: Path | None, values: MaskValues) -> MaskSet
 
 
 def mask_layer(mask: Path, drawing: Drawing | None, photo: Path | None) -> Layer:
+    """The stored values of a mask file, or those of the drawing that stands for it."""
     if drawing is None:
         return read_layer(mask)
     if drawing.size is None and photo is None:

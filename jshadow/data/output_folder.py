@@ -20,6 +20,8 @@ _REFUSALS_LISTED = 5
 
 
 class State(Enum):
+    """Whose file lies at an output's path."""
+
     FREE = auto()  # Nothing is there, or an empty file such as `mktemp` leaves.
     OWN = auto()  # As this command wrote it.
     EDITED = auto()  # This command wrote it, and it has changed since.
@@ -41,6 +43,7 @@ class OutputFolder:
         self.reload()
 
     def reload(self) -> None:
+        """Read the folder's record again, and adopt the outputs of versions that kept none."""
         self._record = Record.read(self.folder)
         self._is_migrated = False
         if self.command not in self._record.commands():
@@ -64,6 +67,7 @@ class OutputFolder:
         return lambda path: path.is_relative_to(seen_as) and self.holds(self.folder / path.relative_to(seen_as))
 
     def state(self, path: Path) -> State:
+        """Whose file lies at that path, judged by its content."""
         if not os.path.lexists(path):
             return State.FREE
         if path.is_symlink() or not path.is_file():
@@ -213,6 +217,7 @@ class OutputFile:
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
+        """Yield a temporary path, whose file then takes the output's place."""
         with self._folder.writing(self.path) as partial:
             yield partial
         if self._folder.kept:

@@ -21,18 +21,24 @@ _ROLE = re.compile(
 
 
 class Pair(NamedTuple):
+    """Two files that belong together, such as a photo and its mask."""
+
     name: str  # The first file's path below its folder, without the extension.
     first: Path
     second: Path
 
 
 class Folder(NamedTuple):
+    """One side of a pairing: a folder, and the kinds of file to take from it."""
+
     path: Path
     suffixes: Set[str] = IMAGE_SUFFIXES
     files: list[tuple[str, Path]] | None = None  # Names and paths, in place of a listing.
 
 
 class Pairing(NamedTuple):
+    """The files that found a partner, and what kept the others from it."""
+
     pairs: list[Pair]
     problems: list[str]
     unpaired: list[tuple[str, Path]]  # The names and paths of the first folder's files that have no partner.

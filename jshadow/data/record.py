@@ -19,6 +19,8 @@ FORMAT = 1
 
 
 class Entry(NamedTuple):
+    """What is known of one file that a command wrote."""
+
     command: str
     digests: list[str]  # The content's SHA-256. While a file is being replaced, that of the old content too.
     source: str | None = None  # The path of the photo that it was made from, relative to the folder.
@@ -27,6 +29,8 @@ class Entry(NamedTuple):
 
 
 class Record:
+    """Which command wrote each file of a folder. Every host appends to a journal of its own."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._journal = folder / RECORD / f"written-{zlib.crc32(platform.node().encode()):08x}.jsonl"
@@ -34,6 +38,7 @@ class Record:
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
+        """Gather the journals of all hosts."""
         record = cls(folder)
         for journal in record._journals():
             for line in journal.read_bytes().splitlines():
@@ -41,9 +46,11 @@ class Record:
         return record
 
     def get(self, path: Path) -> Entry | None:
+        """The latest entry for that file, if a command wrote it."""
         return self._entries.get(self._name(path))
 
     def commands(self) -> set[str]:
+        """The commands that have written into the folder."""
         return {entry.command for entry in self._entries.values()}
 
     def put(self, path: Path, entry: Entry, is_stored: bool = True) -> None:

@@ -15,20 +15,25 @@ LABELLING = "labelling.json"  # It takes the summary's place in a folder that wa
 
 
 class Recovery(NamedTuple):
+    """A folder that `recover` or `review` wrote, seen as a dataset."""
+
     folder: Path
     photos: Path | None  # Version 0.1.0 did not note them.
     ignore_value: str | None
 
     @property
     def masks(self) -> Path:
+        """The folder of its masks."""
         return self.folder / MASKS
 
 
 def mask_path(out: Path, name: str) -> Path:
+    """Where a recovery folder keeps that photo's mask."""
     return out / MASKS / f"{name}.png"
 
 
 def changes_path(out: Path, name: str) -> Path:
+    """Where a recovery folder keeps the picture of that photo's changes."""
     return out / CHANGES / f"{name}.png"
 
 
@@ -46,6 +51,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def read_labelling(folder: Path) -> dict[str, Any]:
+    """What `review` noted about a folder of new labels."""
     return _read_marked(folder / LABELLING, "labelling_format")
 
 

@@ -52,6 +52,7 @@ def write_sample(
 
 
 def write_video(path: Path, frames: Iterable[Photo], rate: int) -> None:
+    """Write the frames at `rate` frames a second."""
     with video_writer(path) as write:
         for number, frame in enumerate(frames):
             write(TimedFrame(frame, Fraction(number, rate), Fraction(1, rate)))

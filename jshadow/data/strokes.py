@@ -34,6 +34,7 @@ USUAL = Paints()
 
 
 def decide_paints(censuses: Mapping[Path, Census], shadow_value: str | None = None) -> Paints:
+    """Decide which colours of a set of stroke images mark shadow, and which mark the rest."""
     wanted = parse_values(shadow_value)
     classes = Classes.gather(censuses, wanted)
     found = {classes.value(name) for name in classes.members if has_colour(name)}

@@ -27,6 +27,7 @@ def digest_arrays(arrays: Mapping[str, np.ndarray], metadata: Mapping[str, str] 
 
 
 def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
+    """Write a safetensors file atomically, with a checksum of its content."""
     stored = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     stored[_CHECKSUM] = np.frombuffer(bytes.fromhex(digest_arrays(stored, metadata)), np.uint8)
     with atomic_path(path) as partial:

@@ -33,6 +33,8 @@ _SLACK_FRAMES = 2  # Containers differ in whether their length includes the last
 
 
 class TimedFrame(NamedTuple):
+    """A frame of a video, and when it is shown."""
+
     pixels: Photo
     start: Fraction  # In seconds after the first frame.
     duration: Fraction
@@ -40,6 +42,7 @@ class TimedFrame(NamedTuple):
 
 
 def is_video(path: Path) -> bool:
+    """Whether the path names a video, by its extension."""
     return Path(path).suffix.lower() in VIDEO_SUFFIXES and not Path(path).is_dir()
 
 

@@ -29,6 +29,7 @@ class Job(NamedTuple):
 
     @property
     def is_raster(self) -> bool:
+        """Whether the mask is a GeoTIFF, which is made tile by tile."""
         return self.mask.suffix == GEOTIFF and not is_video(self.source)
 
     def targets(self) -> list[Path]:
@@ -40,6 +41,7 @@ class Job(NamedTuple):
 
 
 def frames_in(folder: Path) -> list[Path]:
+    """The numbered PNG files in a folder, in order."""
     return sorted(path for path in folder.glob("*.png") if len(path.stem) >= 6 and path.stem.isdecimal())
 
 

@@ -36,6 +36,8 @@ _fuse = compiled(fuse)
 
 
 class Predictor(Protocol):
+    """Any trained model, as a function from a photo to its probabilities of shadow."""
+
     def __call__(self, photo: Photo) -> Probability:
         """A map of the whole photo, at whatever resolution suits the model."""
 
@@ -48,6 +50,7 @@ def working_shape(shape: tuple[int, ...], size: int, is_square: bool = False) ->
 
 
 def at_working_size(photo: Photo, size: int) -> Photo:
+    """The photo at the size that the paper's networks were trained on."""
     return resize(photo, working_shape(photo.shape, size))
 
 
@@ -88,6 +91,8 @@ class SemanticPredictor:
 
 
 class FcnPredictor:
+    """The paper's FCN, run on whole photos."""
+
     def __init__(self, network: Fcn, size: int) -> None:
         self.network, self.size = for_threads(jax.device_put(network)), size
 
@@ -111,6 +116,7 @@ class PatchPredictor:
 
 
 def load_fcn(model: SavedModel) -> FcnPredictor:
+    """The FCN of a run, in the fastest precision of this device."""
     dtype = fastest_dtype()
     network = model.load("fcn", nnx.eval_shape(lambda: Fcn(dtype, rngs=nnx.Rngs(0))))
     for layer in network.vgg:  # Rounded once, instead of for every photo.
@@ -125,6 +131,7 @@ def load_semantic(model: SavedModel, dtype: str, backbone: Path | None = None) -
 
 
 def load_predictor(model: SavedModel, backbone: Path | None = None) -> Predictor:
+    """The networks of a finished run, of whichever kind it is."""
     kind, size, dtype = model.config["model"], model.config["size"], fastest_dtype()
     if kind == "semantic":
         return SemanticPredictor(load_semantic(model, dtype, backbone), size, model.has_square_view)

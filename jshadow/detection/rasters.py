@@ -19,6 +19,7 @@ RASTER_TILE = 512  # Pixels, where none is asked for.
 
 
 def detect_raster(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder, track: Tracker) -> None:
+    """Mask a GeoTIFF tile by tile, without holding all of it in memory."""
     with open_raster(job.source) as raster, ExitStack() as stack:
         height, width = raster.shape
         tile = detector.tile or RASTER_TILE

@@ -34,6 +34,8 @@ class Reading(NamedTuple):
 
 
 class ScoredImage(NamedTuple):
+    """The counts of a predicted mask that was read from a file."""
+
     name: str
     counts: Counts
     example: Example | None  # Unknown where only masks were given.

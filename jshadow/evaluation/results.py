@@ -11,6 +11,8 @@ from jshadow.metrics import Counts, compare, pool
 
 
 class Scored(NamedTuple):
+    """The counts of one image, whether a file or a model gave its prediction."""
+
     name: str
     counts: Counts
     example: Example | None  # Unknown where only masks were given.
@@ -18,6 +20,8 @@ class Scored(NamedTuple):
 
 
 class TestSet(NamedTuple):
+    """The scored images of one dataset."""
+
     name: str
     scored: list[Scored]
     left_out: int  # Photos that the model was trained on.
@@ -36,6 +40,7 @@ def summarise(sets: Sequence[TestSet]) -> dict[str, Any]:
 
 
 def csv_row(image: Scored, dataset: str) -> dict[str, Any]:
+    """One image's scores and counts, as a row of the table."""
     scores = image.counts.scores()
     overlap = {name: scores.pop(name) for name in ("iou", "f1")}
     return {"name": image.name, **scores, **image.counts._asdict(), "dataset": dataset, **overlap}

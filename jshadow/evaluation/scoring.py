@@ -122,6 +122,7 @@ def evaluate(
 
 
 def is_model(name: str | Path) -> bool:
+    """Whether the name is "shipped" or a training run, and not a folder of masks."""
     return name == "shipped" or (Path(name) / "config.json").is_file()
 
 

@@ -30,6 +30,7 @@ def as_float(values: Shaped[ArrayLike, "..."]) -> Float[Array, "..."]:
 
 
 def as_square(matrix: Shaped[ArrayLike, "..."], name: str) -> Float[Array, "n n"]:
+    """The argument as a square matrix of floats, or a `ValueError` that names it."""
     matrix = as_float(matrix)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise ValueError(f"`{name}` must be a square matrix, not of shape {matrix.shape}.")

@@ -44,6 +44,7 @@ def estimate_noise(scores: Scores, labels: Classes) -> Noise:
 
 
 def even_noise(classes: int, rate: float) -> Noise:
+    """The noise matrix under which a share `rate` of the labels goes to any other class alike."""
     return np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
 
 

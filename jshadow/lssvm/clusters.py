@@ -21,6 +21,8 @@ REGS = (0.3,)
 
 
 class Cluster(NamedTuple):
+    """The arguments of `recover_cluster` that have a row for each point."""
+
     features: Shaped[ArrayLike, "n d"]
     labels: Shaped[ArrayLike, " n"]
     weights: Shaped[ArrayLike, " n"] | None = None
@@ -121,6 +123,7 @@ def scaled_distances(
 def solve_cluster(
     cluster: Cluster, budgets: Int[Array, "2 counts"], scales: Grid, regs: Grid, distance: Distance
 ) -> ClusterRecovery:
+    """Choose γ and λ for one cluster, and search its labels with the chosen factorisation."""
     features, labels, weights, valid, frozen = cluster
     distances, gammas = scaled_distances(features, valid, scales, distance)
     selection, system = select_system(distances, labels, gammas, regs, weights, valid)

@@ -172,6 +172,7 @@ _with_derivative_of.defjvp(lambda primals, tangents: (_with_derivative_of(*prima
 
 
 def exponential_kernel(distances: Float[Array, "n m"], gamma: ArrayLike) -> Float[Array, "n m"]:
+    """exp(−γ d), for any distances d."""
     return jnp.exp(-jnp.asarray(gamma, distances.dtype) * distances)
 
 

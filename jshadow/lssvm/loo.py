@@ -101,15 +101,18 @@ def group_errors(
 
 
 def system_errors(system: System) -> Float[Array, "k n"]:
+    """The leave-one-out errors −(B y)ᵢ / Bᵢᵢ, or NaN where rounding spoils them."""
     return nan_unless_accurate(jnp.where(system.valid, -system.coefficients / system.diagonal, 0), system.health)
 
 
 def system_matrix(system: System) -> Float[Array, "n n"]:
+    """The matrix −Bᵢⱼ / Bᵢᵢ, which maps any labels to their leave-one-out errors."""
     matrix = -_whole_b(system) / nan_unless_accurate(system.diagonal, system.health)[:, None]
     return jnp.where(system.valid[:, None] & system.valid, matrix, 0)
 
 
 def system_group_errors(system: System, groups: Shaped[Array, " n"]) -> tuple[Float[Array, "k n"], Health]:
+    """The errors −(B_gg)⁻¹ (B y)_g of each group g, and how far they can be trusted."""
     together = (groups[:, None] == groups) & system.valid[:, None] & system.valid
     blocks = jnp.where(together, _whole_b(system), 0)
     inverse = invert(blocks, (~system.valid).astype(blocks.dtype), system.coefficients)

@@ -76,6 +76,7 @@ def predict_blocks(model: Model, points: Points, landmarks: Float[np.ndarray, "m
 
 
 def kernel_blocks(points: Points, landmarks: Float[np.ndarray, "m d"], setting: Setting) -> Iterator[Array]:
+    """The kernel between the points and the landmarks, for one block of points at a time."""
     on_device = jax.device_put(landmarks)
     for block in _blocks(points):
         # Waiting keeps JAX from queueing every block. The landmarks come first, as distances are centred on those.

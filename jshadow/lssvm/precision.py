@@ -44,11 +44,13 @@ class Health(NamedTuple):
     is_complete: Bool[Array, "*batch"]  # Every point had another to learn from, and every label was finite.
 
     def is_accurate(self, input_dtype: DTypeLike) -> Any:
+        """Whether rounding the input and rounding in the solver stay within `TOLERANCE` together."""
         stored, solved = unit_roundoff(input_dtype), unit_roundoff(self.solver_growth.dtype)
         return stored * self.input_growth + solved * self.solver_growth <= TOLERANCE
 
 
 def unit_roundoff(dtype: DTypeLike) -> float:
+    """The largest relative error of rounding a number to that type."""
     return float(jnp.finfo(dtype).eps) / 2
 
 

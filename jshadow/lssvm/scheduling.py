@@ -25,6 +25,8 @@ solve_batch = devices.batched(solve_cluster, static=["distance"])
 
 
 class Batch(NamedTuple):
+    """Clusters that are padded to one size, and solved in one call."""
+
     size: int  # The points of each cluster, once padded.
     length: int  # The clusters on all local devices together, once padded.
     members: list[int]

@@ -106,6 +106,7 @@ def recover_labels(
 
 
 def why_unsearchable(labels: Shaped[np.ndarray, " n"], alpha: ArrayLike, beta: ArrayLike) -> str:
+    """What is wrong with these arguments of the search, or the empty string."""
     if not np.isin(labels, (0, 1)).all():
         return "Labels must be 0 or 1. `find_label_issues` takes any classes."
     if not (0 <= np.asarray(alpha) <= 1 and 0 <= np.asarray(beta) <= 1):
@@ -136,6 +137,7 @@ def search(
     frozen: Shaped[ArrayLike, " n"] | None,
     patience: int | Array,
 ) -> Recovery:
+    """The traced part of `recover_labels`, with its limits α and β given as counts."""
     labels = jnp.asarray(labels)
     if valid is not None:
         valid = per_point(valid, len(labels), "valid").astype(bool)

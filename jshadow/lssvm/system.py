@@ -31,6 +31,7 @@ class Problem(NamedTuple):
 
     @property
     def has_teacher(self) -> Bool[Array, " n"]:
+        """Whether any other point has a weight, so that this one can be predicted."""
         teaches = self.weights > 0
         return teaches.sum() > teaches
 
@@ -87,6 +88,7 @@ def centre(
 
 
 def factorise(problem: Problem, reg: ArrayLike) -> System:
+    """Solve the LSSVM for one λ, and keep all that its leave-one-out errors need."""
     ones = problem.valid.astype(problem.kernel.dtype)
     inverse = invert(problem.kernel, _shift(problem, reg), jnp.vstack([problem.labels, ones]))
     from_labels, from_ones = inverse.solutions[:-1], inverse.solutions[-1]

@@ -53,10 +53,13 @@ class Table(NamedTuple):
     groups: Int[np.ndarray, " n"] | None = None
 
     def take(self, rows: np.ndarray | slice) -> "Table":
+        """The same columns, for only those rows."""
         return Table(*(None if column is None else column[rows] for column in self))  # type: ignore[arg-type]
 
 
 class Trial(NamedTuple):
+    """How one setting did on a sample of the table."""
+
     setting: Setting
     loss: float
     errors: Float[np.ndarray, "m k"]  # Of the table's first m points.
@@ -137,6 +140,7 @@ def _solve(
 
 
 def squared_loss(errors: Float[np.ndarray, "n k"], targets: Float[np.ndarray, "n k"]) -> Float[np.ndarray, " n"]:
+    """Each point's squared error, summed over the columns of labels."""
     return np.square(errors).sum(axis=1)
 
 

@@ -43,6 +43,7 @@ class Adapter(nnx.Module):
         self.up = nnx.Param(np.zeros((rank, outputs), np.float32))
 
     def factors(self) -> tuple[Float[Array, "inputs rank"], Float[Array, "rank outputs"]]:
+        """The two matrices whose product is added to the frozen weights."""
         # The small gain lets adapters share the decoder's learning rate, which would wreck the backbone.
         down = self.down[...]
         return down * (0.4 * len(down) ** -0.5), self.up[...]
@@ -79,6 +80,8 @@ def _adapted(kernel: Array, adapter: Adapter) -> Array:
 
 
 class Norm(nnx.Module):
+    """A layer norm with frozen weights."""
+
     def __init__(self, weights: Weights, name: str) -> None:
         self.scale = _frozen(weights[f"{name}.weight"])
         self.bias = _frozen(weights[f"{name}.bias"])
@@ -88,6 +91,8 @@ class Norm(nnx.Module):
 
 
 class Block(nnx.Module):
+    """A transformer block: attention and then a perceptron, each added to the tokens."""
+
     def __init__(self, weights: Weights, name: str, dtype: DTypeLike) -> None:
         projections = [f"{name}.attention.attention.{part}" for part in ("query", "key", "value")]
         self.attention_norm = Norm(weights, f"{name}.norm1")
@@ -138,6 +143,7 @@ class Dinov2(nnx.Module):
         return features.reshape(batch, rows, columns, len(layers), -1)
 
     def linear_layers(self) -> list[Linear]:
+        """The four linear layers of every block, in order."""
         return [
             layer
             for block in self.blocks

@@ -34,6 +34,7 @@ class Fcn(nnx.Module):
         self.dropout = nnx.Dropout(0.5)
 
     def initialise(self, weights: Weights) -> None:
+        """Start from VGG-16's weights, which come in PyTorch's order of axes."""
         for layer, (name, _) in zip(self.vgg, _layers(), strict=True):
             layer.kernel.set_value(np.ascontiguousarray(weights[f"{name}.weight"].transpose(2, 3, 1, 0)))
             layer.bias.set_value(weights[f"{name}.bias"])
@@ -54,6 +55,7 @@ class Fcn(nnx.Module):
     def logits(
         self, photos: UInt8[Array, "batch height width 3"], key: Array | None = None
     ) -> list[Float[Array, "batch height width"]]:
+        """Each pixel's logit of shadow, as a list of one. A `key` turns dropout on."""
         features = self.features(photos, key)
         fine, middle, coarse = (score(planes) for score, planes in zip(self.scores, features, strict=True))
         return [enlarge(fine + enlarge(middle + enlarge(coarse, 2), 2), 8)[..., 0]]
@@ -74,6 +76,7 @@ def _layers() -> Iterator[tuple[str, tuple[int, int, int, int]]]:
 
 
 def weight_shapes() -> Shapes:
+    """The names and shapes of the VGG-16 arrays that the FCN starts from."""
     shapes: Shapes = {}
     for name, shape in _layers():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
@@ -81,4 +84,5 @@ def weight_shapes() -> Shapes:
 
 
 def load_vgg16(source: Path | None = None) -> Weights:
+    """VGG-16's weights, from `source` or else from the hub."""
     return load_weights(REPOSITORY, weight_shapes(), source)

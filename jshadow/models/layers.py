@@ -75,6 +75,7 @@ def attend(query: Heads, key: Heads, value: Heads, dtype: DTypeLike) -> Heads:
 
 
 def gelu(values: Array) -> Array:
+    """The exact GELU, x Φ(x), which DINOv2 was trained with."""
     return cpu_layers.gelu(values) if is_cpu() else jax.nn.gelu(values, approximate=False)
 
 

@@ -26,6 +26,7 @@ class PatchCnn(nnx.Module):
     def logits(
         self, patches: UInt8[Array, "batch 32 32 channels"], key: Array | None = None
     ) -> list[Float[Array, "batch 32 32"]]:
+        """The logit of shadow for each pixel of each patch, as a list of one."""
         planes = _centred(patches)
         for stage in self.stages:
             for layer in stage:

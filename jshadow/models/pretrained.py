@@ -20,6 +20,8 @@ IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Pin(NamedTuple):
+    """The exact version of a pretrained model that is downloaded."""
+
     revision: str
     digest: str  # `digest_arrays` of all its arrays.
     landmarks: dict[str, str]  # The start of that of two small ones, by which a damaged copy is recognised.
@@ -74,6 +76,7 @@ def load_weights(repository: str, shapes: Shapes, source: Path | None = None, ex
 
 
 def weights_digest(repository: str, source: Path | None = None) -> str:
+    """A digest of the pretrained arrays, which does not depend on how their file was saved."""
     return _read(repository, weights_path(repository, source))[1]
 
 

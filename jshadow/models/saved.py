@@ -33,6 +33,8 @@ STAGES = {"semantic": ("semantic",), "fcn": ("fcn",), "patch": ("patch",), "stac
 
 @dataclass(frozen=True)
 class SavedModel:
+    """The folder of a training run, with its configuration."""
+
     folder: Path
     config: dict[str, Any]
 
@@ -53,12 +55,15 @@ class SavedModel:
 
     @property
     def has_square_view(self) -> bool:
+        """Whether the model sees photos stretched to a square. Those of format 1 keep their shape."""
         return self.config["format"] > 1
 
     def weights_path(self, stage: str) -> Path:
+        """Where the weights of that stage are, once it has finished."""
         return self.folder / f"{stage}.safetensors"
 
     def is_finished(self) -> bool:
+        """Whether every stage has written its weights."""
         return all(self.weights_path(stage).is_file() for stage in STAGES[self.config["model"]])
 
     def digest(self) -> str:
@@ -67,6 +72,7 @@ class SavedModel:
         return hashlib.sha256(files.encode()).hexdigest()
 
     def fingerprints(self) -> list[str]:
+        """The fingerprints of the photos that the model was trained on."""
         marks = _read_json(path := self.folder / FINGERPRINTS)
         if not (isinstance(marks, list) and all(re.fullmatch("[0-9a-f]{64}", str(mark)) for mark in marks)):
             raise UserError(f"{path}: damaged (not a list of fingerprints).")
@@ -84,6 +90,7 @@ class SavedModel:
         return network
 
     def save(self, stage: str, network: nnx.Module) -> None:
+        """Write the trainable weights of one stage."""
         arrays = {name: value[...] for name, value in _parameters(network).items()}
         write_tensors(self.weights_path(stage), arrays, FLAX_AXES)
 

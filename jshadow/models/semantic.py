@@ -48,6 +48,7 @@ def apply_classifiers(
 
 
 def load_backbone(source: Path | None, dtype: DTypeLike, expected: str | None = None) -> Dinov2:
+    """DINOv2, as deep as the decoder reads it."""
     return load_dinov2(source, dtype, max(LAYERS), expected)
 
 
@@ -74,6 +75,8 @@ class Conv(nnx.Module):
 
 
 class Residual(nnx.Module):
+    """Two convolutions whose result is added to their input."""
+
     def __init__(self, width: int, dtype: DTypeLike, random: np.random.Generator) -> None:
         self.first = Conv(width, width, 3, dtype, random)
         self.second = Conv(width, width, 3, dtype)
@@ -83,6 +86,8 @@ class Residual(nnx.Module):
 
 
 class Semantic(nnx.Module):
+    """The default detector: a convolutional decoder on the tokens of DINOv2."""
+
     def __init__(self, backbone: Dinov2, random: np.random.Generator) -> None:
         dtype = backbone.embed.kernel.dtype
         fine, middle, coarse = WIDTHS

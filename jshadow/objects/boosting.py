@@ -42,6 +42,7 @@ class WeakClassifiers(NamedTuple):
 
 
 def level(projection: Float[Array, "..."]) -> Int[Array, "..."]:
+    """The bin into which a scaled projection falls."""
     return jnp.clip(projection, 0, LEVELS - 1).astype(jnp.int32)
 
 

@@ -37,10 +37,12 @@ class Detector:
 
     @cached_property
     def cascade(self) -> Cascade:
+        """The weak classifiers in stages, as the scan uses them."""
         return build_cascade(self.weak, self.rejection)
 
     @property
     def features(self) -> int:
+        """The number of weak classifiers."""
         return len(self.weak.offsets)
 
     def first(self, features: int) -> "Detector":
@@ -56,9 +58,11 @@ class Detector:
 
     @property
     def title(self) -> str:
+        """A short name for tables and plots."""
         return f"{self.representation}, {self.features} features"
 
     def describe(self) -> str:
+        """How many features are of each kind, for the message after training."""
         counts = self.kind_counts()
         camera = f", at an angle of {self.angle:g}°" if counts.get("intrinsic") else ""
         return "features " + ", ".join(f"{count} {kind}" for kind, count in counts.items()) + camera

@@ -23,6 +23,8 @@ _MOST_LEAVERS = 0.25  # Of a tracking benchmark's boxes.
 
 
 class Frame(NamedTuple):
+    """One picture of a folder or a video."""
+
     number: int  # From 1.
     name: str  # The path below the folder, or for a video the number in six digits.
     pixels: Photo
@@ -65,6 +67,7 @@ class Footage:
         return self.file_names()
 
     def file_names(self) -> list[str]:
+        """Each file's path below the folder."""
         folder = self.path if self.path.is_dir() else self.path.parent
         return [file.relative_to(folder).as_posix() for file in self.files]
 

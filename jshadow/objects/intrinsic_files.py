@@ -20,6 +20,8 @@ _ANGLE_PHOTOS = 100
 
 
 class IntrinsicImages(NamedTuple):
+    """The angle that was used, and how many images were made with it."""
+
     angle: float
     images: int
     written: int  # The others were kept, since someone had edited them.

@@ -30,9 +30,11 @@ class Detections(NamedTuple):
 
     @classmethod
     def join(cls, parts: Iterable["Detections"]) -> "Detections":
+        """The detections of all parts together."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def select(self, which: np.ndarray) -> "Detections":
+        """The detections at those indices, or where that mask is true."""
         return Detections(self.boxes[which], self.scores[which])
 
 
@@ -42,10 +44,12 @@ def box_sizes(boxes: Boxes) -> Float[np.ndarray, "boxes 2"]:
 
 
 def box_centres(boxes: Boxes) -> Float[np.ndarray, "boxes 2"]:
+    """The x and y of each box's middle."""
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
 def boxes_around(centres: Float[np.ndarray, "boxes 2"], sizes: Float[np.ndarray, "boxes 2"]) -> Boxes:
+    """Boxes of those widths and heights, round those centres."""
     return np.hstack([centres - sizes / 2, centres + sizes / 2])
 
 

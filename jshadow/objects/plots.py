@@ -13,6 +13,7 @@ from jshadow.objects.evaluation import Evaluation
 
 
 def plot_entropy(path: Path, estimate: AngleEstimate) -> None:
+    """Plot the entropy against the angle, and mark the chosen one."""
     with _plotting(path) as axes:
         axes.axvspan(*DAYLIGHT_RANGE, color="gold", alpha=0.2, label="plausible in daylight")
         axes.plot(ANGLES, estimate.entropies)
@@ -21,6 +22,7 @@ def plot_entropy(path: Path, estimate: AngleEstimate) -> None:
 
 
 def plot_recall_precision(path: Path, curves: Mapping[str, Evaluation]) -> None:
+    """Plot each detector's curve, and mark where recall equals precision."""
     with _plotting(path) as axes:
         axes.plot([0, 100], [100, 0], color="grey", linestyle=":")
         for name, curve in curves.items():

@@ -28,6 +28,7 @@ class Window(NamedTuple):
 
     @classmethod
     def for_aspect(cls, aspect: float) -> "Window":
+        """The window for objects of that width over height. Their area in it is always the same."""
         return cls((_OBJECT_AREA * aspect) ** 0.5, (_OBJECT_AREA / aspect) ** 0.5)
 
     @property
@@ -57,10 +58,12 @@ class Octaves:
 
     @property
     def largest(self) -> Photo:
+        """The most detailed image that is held."""
         return self.images[max(self.images)]
 
     @property
     def nbytes(self) -> int:
+        """The memory that all its images take."""
         return sum(image.nbytes for image in self.images.values())
 
     def view(
@@ -109,6 +112,8 @@ class Tile(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """A tile, and its place on a canvas."""
+
     tile: Tile
     column: int
     row: int

@@ -32,6 +32,7 @@ def refine(
     centres: Float[np.ndarray, "windows 2"],
     sizes: Float[np.ndarray, "windows 2"],
 ) -> Float[np.ndarray, "windows 4"]:
+    """Move and resize each window's box, by the regression on its descriptors."""
     # Not `@`: BLAS's threads would go on spinning against those of the scan.
     linear = np.einsum("wi,ci->wc", _features(roots), np.ascontiguousarray(refinement[:-1].T))
     corrections = (linear + refinement[-1]).clip(-1, 1)

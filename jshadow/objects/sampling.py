@@ -26,12 +26,16 @@ _DRAWS = 20  # Random windows tried for each one wanted.
 
 
 class Crops(NamedTuple):
+    """Training windows, and the frame that each was cut from."""
+
     pixels: UInt8[np.ndarray, "crops height width 3"]
     frames: Int[np.ndarray, " crops"]
 
 
 @dataclass
 class Sampler:
+    """Cuts windows of objects and of background from the training frames."""
+
     frames: Sequence[Octaves]
     truth: Sequence[FrameBoxes]
     window: Window
@@ -56,6 +60,7 @@ class Sampler:
         return self._crop(owners[chosen], centres, scales, distortions), corrections
 
     def random_background(self, count: int) -> Crops:
+        """Windows of random place and size that show no object."""
         owners, boxes = [], []
         draws = -(-_DRAWS * count // len(self.frames))
         for index, frame in enumerate(self.frames):

@@ -30,6 +30,7 @@ def detect_hog(
     min_height: float | None,
     max_height: float | None,
 ) -> Iterator[Detections]:
+    """`detect_objects` for a boosted HOG detector."""
     learned_sizes = min_height is None and max_height is None
     low, high = scanned_range(detector.heights, min_height, max_height)
 

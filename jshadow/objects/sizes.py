@@ -53,6 +53,7 @@ def scanned_range(heights: Heights, min_height: float | None, max_height: float 
 
 
 def check_enlargement(size: Sequence[int], scale: float, min_height: float) -> None:
+    """Refuse a scale at which the frame would pass the limit of pixels."""
     if size[0] * size[1] * scale**2 > MAX_PIXELS:
         raise UserError(
             f"finding objects {min_height:.3g} pixels high in a frame of {size[0]}×{size[1]} would "

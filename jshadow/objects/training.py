@@ -37,6 +37,7 @@ _CHUNK = 100
 def train_hog(
     frames: Iterable[PhotoSource], truth: Sequence[FrameBoxes], settings: Settings, track: Tracker
 ) -> Detector:
+    """`train_detector` for the paper's representations."""
     representation, count = cast(Representation, settings.representation), settings.samples or SAMPLES
     aspect, heights = measure_objects(truth)
     window, min_height = Window.for_aspect(aspect), height_range(heights)[0]

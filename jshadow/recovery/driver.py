@@ -42,6 +42,8 @@ class Photos(NamedTuple):
 
 @dataclass(frozen=True)
 class Driver:
+    """Runs the steps of a method over the photos, in batches, and keeps their results in a store."""
+
     photos: Photos
     store: Store
     track: Tracker = untracked
@@ -49,6 +51,7 @@ class Driver:
 
     @property
     def everything(self) -> range:
+        """The indices of all photos, on whichever host."""
         return range(len(self.photos.names))
 
     @property
@@ -114,6 +117,7 @@ class Driver:
         return kind(*hosts.merge({0: self.store.load(kind, key)} if hosts.is_leader() else {})[0])
 
     def reader(self, kind: type[Record], keys: Sequence[str]) -> Callable[[int], Record]:
+        """A function from a photo's index to its stored record."""
         return lambda index: self.store.load(kind, keys[index])
 
     def sums(

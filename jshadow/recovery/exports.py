@@ -30,6 +30,8 @@ _EXACT_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".npy")
 
 
 class Exports(NamedTuple):
+    """The further formats in which the recovered masks are written."""
+
     coco: bool = False
     class_maps: bool = False
 
@@ -64,6 +66,7 @@ def export_paths(examples: Sequence[Example], out: Path, exports: Exports) -> li
 
 
 def export(examples: Sequence[Example], outputs: OutputFolder, exports: Exports) -> None:
+    """Write the recovered masks in those formats."""
     if exports == NO_EXPORTS:
         return
     out, ignore_value = outputs.folder, ignore_value_of(examples)

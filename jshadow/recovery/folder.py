@@ -23,10 +23,12 @@ _LISTINGS = (SUMMARY, "report.html", RANKING)
 
 
 def photos_folder(example: Example) -> Path:
+    """The folder below which the example has its name."""
     return example.photo.parents[example.name.count("/")]
 
 
 def ignore_value_of(examples: Sequence[Example]) -> str | None:
+    """The value that marks ignored pixels in the dataset's masks, if any does."""
     return next(filter(None, (example.convention.ignore_value for example in examples)), None)
 
 
@@ -113,6 +115,7 @@ def write_listings(
     summary: dict[str, Any],
     command: str | None,
 ) -> None:
+    """Write the files that describe the whole set: its summary, its table and the report."""
     ranked = sorted(changes, key=lambda change: -change.changed_percent)
     with outputs.writing(outputs.folder / RANKING) as partial:
         write_csv(partial, [change.row() for change in ranked])

@@ -19,4 +19,5 @@ def start_driver(photos: Photos, settings: Settings, store: Store, track: Tracke
 
 
 def make_plan(driver: Driver, settings: Settings) -> Plan:
+    """Run the chosen method, up to the point where each photo can be revised on its own."""
     return _METHODS[settings.method].plan(driver, settings)

@@ -18,6 +18,8 @@ Pixels = UInt8[Array | np.ndarray, "height width 3"]
 
 
 class Placed(NamedTuple):
+    """A photo and its labels on the canvas, which has one shape for all photos."""
+
     photo: Pixels
     marks: Marks
     shape: Int[np.ndarray, "2"]  # The photo's own height and width.
@@ -45,6 +47,7 @@ class Given(NamedTuple):
 
 
 def place(annotated: Annotated, canvas: Canvas) -> Placed:
+    """Resize a photo, its mask and its ignored pixels to the canvas."""
     marks = canvas.place(annotated.mask).astype(np.int8)
     if annotated.ignored.any():
         marks[canvas.place(annotated.ignored)] = IGNORED

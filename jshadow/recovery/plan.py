@@ -35,6 +35,7 @@ class Plan(NamedTuple):
 
 
 def unchanged(mask: Mask, ignored: Mask) -> Revision:
+    """The revision that leaves a mask as it is."""
     return Revision(before=mask, after=mask, held_back=np.zeros_like(mask), ignored=ignored)
 
 

@@ -26,6 +26,8 @@ _BROWSER_SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", 
 
 
 class Change(NamedTuple):
+    """What recovery did to one photo's mask."""
+
     name: str
     number: int
     cluster: int
@@ -39,9 +41,11 @@ class Change(NamedTuple):
 
     @property
     def changed_percent(self) -> float:
+        """The share of the photo that was added or removed."""
         return 100 * (self.added_pixels + self.removed_pixels) / self.pixels
 
     def row(self) -> dict[str, Any]:
+        """The change as a row of the table."""
         columns = {name: value for name, value in self._asdict().items() if name != "number"}
         return {"name": self.name, "changed_percent": round(self.changed_percent, 4), **columns}
 

@@ -8,12 +8,16 @@ _ALPHA_WITH_PRIOR, _BETA_WITH_PRIOR = 0.25, 0.8  # An error that a whole set sha
 
 
 class Method(StrEnum):
+    """The ways to recover labels."""
+
     SEMANTIC = "semantic"
     PAPER = "paper"
 
 
 @dataclass(frozen=True)
 class Settings:
+    """All that the recovered masks depend on, apart from the photos and their masks."""
+
     method: Method
     alpha: float  # The least share of the marked shadow that stays shadow.
     beta: float  # The least share of the rest that stays unmarked.

@@ -24,15 +24,21 @@ _ENTRY = re.compile(r"([0-9a-f]{32}|\.partial-[0-9a-f]{32})\.np[yz]")
 
 
 def digest(*parts: object) -> str:
+    """The key of a record that depends on these values."""
     return hashlib.sha256(repr((_WORK_VERSION, *parts)).encode()).hexdigest()[:32]
 
 
 class Store(Protocol):
-    def holds(self, kind: type[Record], key: str) -> bool: ...
+    """Keeps the results of steps, which are named tuples of arrays, under keys."""
 
-    def load(self, kind: type[Record], key: str) -> Record: ...
+    def holds(self, kind: type[Record], key: str) -> bool:
+        """Whether that record has been saved."""
 
-    def save(self, key: str, record: tuple) -> None: ...
+    def load(self, kind: type[Record], key: str) -> Record:
+        """A record that has been saved."""
+
+    def save(self, key: str, record: tuple) -> None:
+        """Keep a record under the key, beside those of other kinds."""
 
 
 class MemoryStore:

@@ -21,12 +21,14 @@ class Canvas(NamedTuple):
 
     @classmethod
     def for_superpixels(cls, count: int) -> "Canvas":
+        """The canvas with about that many cells."""
         rows = max(1, round((count / _ASPECT) ** 0.5))
         columns = max(1, count // rows)
         return cls(rows, columns, 2 * round((_PIXELS / (rows * columns)) ** 0.5 / 2))
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Height and width, in pixels."""
         return self.rows * self.cell, self.columns * self.cell
 
     def place(self, pixels: Shaped[np.ndarray, "height width ..."]) -> Shaped[np.ndarray, "..."]:

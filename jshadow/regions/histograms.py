@@ -8,6 +8,7 @@ _LAB_LOW, _LAB_HIGH = np.array([[0, -60, -60], [100, 60, 60]], np.float32)[..., 
 
 
 def colour_bins(lab: Float[np.ndarray, "3 height width"]) -> UInt8[np.ndarray, "3 height width"]:
+    """The bin of each pixel in each of L, a and b."""
     return ((lab - _LAB_LOW) * (COLOUR_BINS / (_LAB_HIGH - _LAB_LOW))).clip(0, COLOUR_BINS - 1).astype(np.uint8)
 
 
@@ -24,5 +25,6 @@ def region_histograms(
 def region_means(
     regions: Integer[np.ndarray, "height width"], values: Shaped[np.ndarray, "height width"]
 ) -> Float[np.ndarray, " count"]:
+    """The mean of the values over each region."""
     flat = regions.ravel().astype(np.intp)
     return (np.bincount(flat, values.ravel()) / np.maximum(np.bincount(flat), 1)).astype(np.float32)

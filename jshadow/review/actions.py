@@ -19,6 +19,8 @@ _MAX_COORDINATE = 10**7
 
 
 class Verdict(StrEnum):
+    """What a person has said of a mask."""
+
     OPEN = "open"
     ACCEPTED = "accepted"
     CORRECTED = "corrected"
@@ -26,10 +28,13 @@ class Verdict(StrEnum):
 
     @property
     def is_trusted(self) -> bool:
+        """Whether a person stands behind the mask, so that recovery must keep it."""
         return self in (Verdict.ACCEPTED, Verdict.CORRECTED)
 
 
 class Action(NamedTuple):
+    """One thing that a person did on the page."""
+
     kind: str
     stroke: Stroke | None = None  # For "area", the place that was chosen, and how far from it to look.
 

@@ -79,6 +79,7 @@ class Desk:
         return self._sheet(number).jpeg
 
     def state(self, number: int) -> dict[str, Any]:
+        """All that the page shows of one photo, apart from its pixels."""
         sheet = self._sheet(number)
         with self._lock:
             return self._describe(number, sheet, self._current(number, sheet))

@@ -22,15 +22,19 @@ _QUIET_SECONDS = 2.0  # The background work waits this long after each stroke, a
 
 
 class Guesses:
+    """The detector's masks for unlabelled photos, and how doubtful each is."""
+
     def __init__(self, detector: "Detector", history: History) -> None:
         self._detector, self._history, self._model = detector, history, detector.model.digest()
         self.doubts: dict[str, float] = {}  # By name, as far as they are known.
         self._resume_at, self._is_stopped = 0.0, threading.Event()
 
     def mask(self, entry: Entry, photo: Photo) -> Mask:
+        """The detector's mask for that photo, which is kept for the next time."""
         return imagecodecs.png_decode(self._guess(entry, photo)) > 0
 
     def hold_off(self) -> None:
+        """Pause the ranking for a moment, so that a person's strokes get the cores."""
         self._resume_at = time.monotonic() + _QUIET_SECONDS
 
     def guess_all(self, entries: Sequence[Entry]) -> None:
@@ -43,6 +47,7 @@ class Guesses:
             self.doubts.setdefault(entry.name, 0.0)
 
     def stop(self) -> None:
+        """End the ranking."""
         self._is_stopped.set()
 
     def _guess(self, entry: Entry, photo: Photo | None = None) -> bytes:

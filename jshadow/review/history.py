@@ -22,6 +22,8 @@ _TABLES = f"""
 
 
 class Step(NamedTuple):
+    """One state of a photo's label, to which undo can return."""
+
     verdict: Verdict
     file: bytes | None  # The content of the mask's file, if there is one.
     stroke: Stroke | None = None  # The one that led here.
@@ -40,6 +42,7 @@ class History:
 
     @classmethod
     def open(cls, folder: Path) -> "History":
+        """Open the folder's history, or begin one."""
         path = folder / RECORD / "review.sqlite"
         path.parent.mkdir(exist_ok=True)
         try:
@@ -52,10 +55,12 @@ class History:
         return cls(path, database)
 
     def close(self) -> None:
+        """Close the database, once no other thread is using it."""
         with self._lock:
             self._database.close()
 
     def depth(self, name: str) -> int:
+        """How many steps are stored for that photo."""
         return self._run("SELECT count(*) FROM steps WHERE name = ?", name)[0][0]
 
     def step(self, name: str, back: int = 0) -> Step | None:
@@ -64,14 +69,17 @@ class History:
         return Step(Verdict(rows[0][0]), rows[0][1]) if rows else None
 
     def strokes(self, name: str) -> list[Stroke]:
+        """The strokes of that photo's steps, oldest first."""
         rows = self._run("SELECT stroke FROM steps WHERE name = ? AND stroke IS NOT NULL ORDER BY number", name)
         return [Stroke(*json.loads(stroke)) for (stroke,) in rows]
 
     def push(self, name: str, step: Step) -> None:
+        """Add a step to that photo's history."""
         stroke = step.stroke and json.dumps(step.stroke)
         self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)", name, step.verdict.value, step.file, stroke)
 
     def pop(self, name: str) -> None:
+        """Forget that photo's latest step."""
         self._run("DELETE FROM steps WHERE number = (SELECT max(number) FROM steps WHERE name = ?)", name)
 
     def guess(self, name: str, stamp: str) -> tuple[float, bytes] | None:
@@ -79,6 +87,7 @@ class History:
         return next(iter(self._run("SELECT doubt, file FROM guesses WHERE name = ? AND stamp = ?", name, stamp)), None)
 
     def keep_guess(self, name: str, stamp: str, doubt: float, file: bytes) -> None:
+        """Store the detector's mask. The stamp tells later whether it still applies."""
         self._run("INSERT OR REPLACE INTO guesses VALUES (?, ?, ?, ?)", name, stamp, doubt, file)
 
     def _run(self, statement: str, name: str, *values: object) -> list[Any]:

@@ -21,6 +21,7 @@ class Labels:
         self._decisions = read_decisions(queue.folder)
 
     def path(self, entry: Entry) -> Path:
+        """Where that photo's mask is written."""
         return mask_path(self._folder, entry.name)
 
     def verdict(self, entry: Entry) -> Verdict:
@@ -33,10 +34,12 @@ class Labels:
         return Verdict.REJECTED if entry.name in self._decisions.rejected else Verdict.OPEN
 
     def read(self, entry: Entry) -> Step:
+        """The photo's verdict and mask as they are on disk now."""
         path = self.path(entry)
         return Step(self.verdict(entry), (path.read_bytes() or None) if path.is_file() else None)
 
     def write(self, entry: Entry, step: Step) -> None:
+        """Make the folder hold that verdict and that mask."""
         path = self.path(entry)
         if self._outputs.state(path) is State.SPECIAL:
             raise UserError(f"{path}: is a folder, a link or a device, not a plain file. Replace it with a copy.")

@@ -23,6 +23,8 @@ LABELLING_FORMAT = 1
 
 
 class Entry(NamedTuple):
+    """One photo to look at."""
+
     name: str  # The photo's path below its folder, without the extension.
     photo: Path
     doubt: float = 0.0  # From 0, for a mask that needs no look. Above 1 for one that is wrong as a whole.
@@ -30,6 +32,8 @@ class Entry(NamedTuple):
 
 
 class Queue(NamedTuple):
+    """The photos of a review, and the folder that takes their masks."""
+
     folder: Path
     entries: list[Entry]
     is_recovery: bool

@@ -9,6 +9,8 @@ import jax
 
 @dataclass(frozen=True)
 class Measurement:
+    """One row of the benchmark's table."""
+
     name: str
     seconds: float
     compile_seconds: float  # What the first run took longer.
@@ -19,6 +21,7 @@ class Measurement:
 
     @property
     def rates(self) -> dict[str, float]:
+        """How many of each unit go by in a second."""
         return {unit: count / self.seconds for unit, count in self.counts.items()}
 
 

@@ -24,6 +24,7 @@ def _network(dtype: str | None = None) -> semantic.Semantic:
 
 
 def detection(preset: Preset) -> Measurement:
+    """Time the semantic model on a batch of generated photos."""
     side = preset.network_side
     view = (semantic.view_side(side),) * 2
     photos = np.stack([generate_scene(seed, view)[0] for seed in range(preset.detection_batch)])
@@ -37,6 +38,7 @@ def detection(preset: Preset) -> Measurement:
 
 
 def training_step(preset: Preset) -> Measurement:
+    """Time one step of training the semantic model."""
     side = crop_side(preset.network_side, 32)
     batch = RECIPES["cpu" if jax.default_backend() == "cpu" else "gpu"].schedules["semantic"].batch * jax.device_count()
     scenes = (generate_scene(seed, (side, side)) for seed in range(batch))

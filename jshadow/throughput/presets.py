@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Preset(NamedTuple):
+    """The sizes of the benchmark's problems."""
+
     matmul_size: int
     loo_sizes: tuple[int, ...]
     photos: int

@@ -29,6 +29,7 @@ def generated_regions(count: int, seed: int = 0) -> tuple[Float[np.ndarray, "n b
 
 
 def matmul_rate(size: int) -> Measurement:
+    """Time a plain matrix product, which shows what the device can do at best."""
     square = np.random.default_rng(0).random((size, size), np.float32)
     product, on_device = jax.jit(matmul), jax.device_put(square)
     result, seconds, compiling = time_warm(lambda: product(on_device, on_device))
@@ -38,6 +39,7 @@ def matmul_rate(size: int) -> Measurement:
 
 
 def kernel_and_loo(size: int) -> Iterator[Measurement]:
+    """Time the χ² kernel and the leave-one-out errors for `size` points."""
     histograms, labels = generated_regions(size)
     on_device = jax.device_put(histograms)
     kernel, seconds, compiling = time_warm(lambda: lssvm.chi2_kernel(on_device, None, _GAMMA))
@@ -55,6 +57,7 @@ def kernel_and_loo(size: int) -> Iterator[Measurement]:
 
 
 def vmap_and_loop(size: int, count: int = 64) -> Iterator[Measurement]:
+    """Time many small problems in one `vmap`, and one after another."""
     problems = [generated_regions(size, seed) for seed in range(count)]
     kernels, labels = [lssvm.chi2_kernel(x, None, _GAMMA) for x, _ in problems], [y for _, y in problems]
     stacked = jax.device_put((np.stack(kernels), np.stack(labels)))

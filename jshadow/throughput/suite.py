@@ -64,6 +64,7 @@ def measure(preset: Preset, parts: Collection[str]) -> Iterator[Measurement]:
 
 
 def summarise(preset: Preset, measurements: Sequence[Measurement]) -> dict[str, Any]:
+    """The content of `benchmark.json`."""
     peak = measurements[0].rates["flop"]
     return {
         "benchmark_format": FORMAT,
@@ -80,6 +81,7 @@ def summarise(preset: Preset, measurements: Sequence[Measurement]) -> dict[str, 
 
 
 def plot(summary: dict[str, Any], path: Path) -> None:
+    """Plot the rate of `loo_errors` against n, and the time of every row."""
     rows = summary["measurements"]
     figure = Figure(figsize=(12, 2.5 + 0.14 * len(rows)), layout="constrained")
     figure.suptitle(f"jshadow on {summary['devices']} × {summary['device']}, generated data")

@@ -18,6 +18,7 @@ def time_once(run: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def time_after_pause(run: Callable[[], Any]) -> tuple[Any, float]:
+    """`time_once`, after the threads of any earlier call have stopped spinning."""
     time.sleep(_PAUSE_SECONDS)
     return time_once(run)
 

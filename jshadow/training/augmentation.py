@@ -59,6 +59,7 @@ def semantic_sampler(photos: Sequence[Labelled], view: int, side: int) -> Sample
 
 
 def stretched_crop(photo: Labelled, view: int, side: int, random: np.random.Generator) -> Crop:
+    """A random square of the photo, at a random scale and stretch, and perhaps mirrored."""
     length, skew = view * log_uniform(random, *SCALES), log_uniform(random, 1 / STRETCH, STRETCH) ** 0.5
     stretched = stretch(photo, (max(side, round(length * skew)), max(side, round(length / skew))))
     return random_flip(random_crop(stretched, side, random), random).astype(np.float32)

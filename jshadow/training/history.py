@@ -14,6 +14,7 @@ METRICS, CURVES = "metrics.jsonl", "curves.png"
 
 
 def read_history(folder: Path) -> list[Row]:
+    """The rows of losses and errors that a run has logged so far."""
     path = folder / METRICS
     try:
         return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
@@ -22,6 +23,7 @@ def read_history(folder: Path) -> list[Row]:
 
 
 def write_history(outputs: OutputFolder, rows: list[Row]) -> None:
+    """Write the rows as JSON lines."""
     with outputs.writing(outputs.folder / METRICS) as partial:
         write_text(partial, "".join(json.dumps(row) + "\n" for row in rows))
 
@@ -33,6 +35,7 @@ def record(outputs: OutputFolder, stage: str, row: Row) -> None:
 
 
 def draw_curves(outputs: OutputFolder) -> None:
+    """Plot the logged losses and errors of each stage."""
     rows = read_history(outputs.folder)
     stages = list(dict.fromkeys(row["stage"] for row in rows))
     figure = Figure(figsize=(10, 3.5 * len(stages)))
@@ -53,5 +56,6 @@ def draw_curves(outputs: OutputFolder) -> None:
 
 
 def remove(outputs: OutputFolder) -> None:
+    """Remove the log and its plot."""
     for name in (METRICS, CURVES):
         outputs.remove(outputs.folder / name)

@@ -36,6 +36,8 @@ MAX_STEPS_BETWEEN_CHECKPOINTS = 2500
 
 @dataclass(frozen=True)
 class Task:
+    """A network, and the crops that it learns from."""
+
     network: Any  # An nnx.Module whose `logits(inputs, key)` lists its result, then any coarser guesses.
     sampler: Sampler
     shadow_weight: float = 1.0
@@ -46,6 +48,8 @@ class Task:
 
 
 class State(NamedTuple):
+    """All that a step changes, and that a checkpoint holds."""
+
     parameters: nnx.State
     optimiser: optax.OptState
 
@@ -74,6 +78,7 @@ def pixel_loss(logits: Float[Array, "batch rows columns"], truth: Truth, shadow_
 def network_loss(
     network: Any, crops: Crops, shadow_weight: float = 1.0, key: Array | None = None, has_unlabelled: bool = False
 ) -> Array:
+    """The mean cross-entropy of the network's result and of its coarser guesses."""
     inputs, truth = split_crops(crops, has_unlabelled)
     with reverse_mode_only(True):
         guesses = network.logits(inputs, key)
@@ -97,6 +102,7 @@ class Trainer:
         self._score = compiled(self._loss_and_counts)
 
     def start(self) -> State:
+        """The state before the first step."""
         return self._start(self._replicate(nnx.state(self.task.network, nnx.Param)))
 
     def update(self, state: State, crops: Crops, step: int) -> tuple[State, Array]:

@@ -23,6 +23,8 @@ MAX_PIXELS = 4 * 10**9  # of all photos at the training size; each takes 4 to 10
 
 
 class Photos(NamedTuple):
+    """The training set in memory, at the working size."""
+
     labelled: list[Labelled]
     fingerprints: list[str]
     digest: str  # changes with any pixel of any photo or mask
@@ -31,6 +33,7 @@ class Photos(NamedTuple):
 
 
 def load_photos(examples: Sequence[Example], size: int, track: Tracker = untracked) -> Photos:
+    """Read all examples at the working size, unless they would pass the limit of memory."""
     if len(examples) * size**2 * 3 // 4 > MAX_PIXELS:
         raise UserError(
             f"{examples[0].photo.parent}: {len(examples)} photos at --size {size} exceed the limit of "

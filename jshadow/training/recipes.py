@@ -12,6 +12,8 @@ Optimiser = Literal["adam", "muon"]
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast one stage trains."""
+
     steps: int
     batch: int  # over all devices and hosts
     learning_rate: float
@@ -19,6 +21,8 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Settings:
+    """The choices that define a training run."""
+
     model: str
     size: int
     schedules: dict[str, Schedule]  # by stage, in the order of training
@@ -29,6 +33,8 @@ class Settings:
 
 
 class Recipe(NamedTuple):
+    """The default sizes and schedules for a kind of device."""
+
     semantic_size: int
     paper_size: int
     schedules: dict[str, Schedule]
@@ -58,6 +64,7 @@ FINE_TUNING_PASSES, LEAST_FINE_TUNING_STEPS = 8, 40  # With more passes, the sem
 
 
 def device_recipe() -> Literal["cpu", "gpu"]:
+    """The recipe that suits JAX's default device."""
     return "cpu" if is_cpu() else "gpu"
 
 

@@ -23,6 +23,7 @@ CANNY_THRESHOLDS = (100, 200)
 
 
 def pick(items: Sequence[Item], random: np.random.Generator) -> Item:
+    """One of the items, at random."""
     return items[int(random.integers(len(items)))]
 
 
@@ -39,10 +40,12 @@ def random_crop(photo: Labelled, side: int, random: np.random.Generator) -> Labe
 
 
 def rescale(photo: Labelled, scale: float) -> Labelled:
+    """The photo and its labels, with both sides multiplied by `scale`."""
     return resize(photo, tuple(max(1, round(length * scale)) for length in photo.shape[:2]))
 
 
 def random_flip(crop: Labelled, random: np.random.Generator) -> Labelled:
+    """The crop, mirrored half of the time."""
     return crop[:, ::-1] if random.random() < 0.5 else crop
 
 

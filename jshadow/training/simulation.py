@@ -13,6 +13,7 @@ VISIBLE_LEVELS = (35, 60)
 
 
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
+    """A random number whose logarithm is uniform."""
     return np.exp(random.uniform(np.log(low), np.log(high)))
 
 
@@ -24,6 +25,7 @@ def plain_colour(side: int, channels: int, random: np.random.Generator) -> Crop:
 
 
 def box_or_disc(side: int, random: np.random.Generator) -> Shape:
+    """A rectangle or an ellipse, of random place, size and angle."""
     centre, extent = (random.uniform(0.1, high, 2) * side for high in (0.9, 0.5))
     box = (centre.tolist(), extent.tolist(), random.uniform(0, 180))
     outline = np.zeros((side, side), np.uint8)
@@ -72,6 +74,7 @@ def half_plane(side: int, random: np.random.Generator) -> Shape:
 
 
 def paste(crop: Crop, other: Crop, shape: Shape) -> Crop:
+    """Lay `other` over the crop, inside the shape."""
     return (crop + shape[..., None] / 255 * (other - crop)).astype(np.float32)
 
 

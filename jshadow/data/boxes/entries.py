@@ -32,12 +32,16 @@ class FrameBoxes(NamedTuple):
 
 
 class Marked(NamedTuple):
+    """One box, as left, top, right and bottom, with its class."""
+
     label: str | None  # None for an ignored box that holds for every class.
     box: Sequence[float]
     ignored: bool = False
 
 
 class Entry(NamedTuple):
+    """What an annotation file says of one frame, before a class is chosen."""
+
     name: str
     objects: list[Marked]
     coco_id: int | None = None
@@ -46,6 +50,7 @@ class Entry(NamedTuple):
 
 
 def read_text(path: Path) -> str:
+    """The text of an annotation file. UTF-16 is refused."""
     with blaming(path):
         # Only labels can be other than ASCII, and old PASCAL files hold Latin-1 comments.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -55,6 +60,7 @@ def read_text(path: Path) -> str:
 
 
 def checked_box(left: float, top: float, right: float, bottom: float) -> list[float]:
+    """The four sides as a list, if they are finite and in order."""
     if not np.isfinite([left, top, right, bottom]).all():
         raise ValueError("a box has a coordinate that is not a finite number")
     if left > right or top > bottom:
@@ -63,6 +69,7 @@ def checked_box(left: float, top: float, right: float, bottom: float) -> list[fl
 
 
 def stated_size(width: object, height: object) -> Size | None:
+    """The width and height that a file gives, or None where they are no numbers."""
     try:
         return round(float(str(width))), round(float(str(height)))
     except (ValueError, OverflowError):  # Many tools leave it out.

@@ -13,10 +13,12 @@ _PASCAL_COUNT = re.compile(r"objects with ground truth\s*:\s*(\d+)", re.IGNORECA
 
 
 def is_pascal_text(text: str) -> bool:
+    """Whether the text is in PASCAL's older format, which is not XML."""
     return bool(_PASCAL_COUNT.search(text) or _PASCAL_BOX.search(text))
 
 
 def read_pascal_xml(name: str, root: Element) -> Entry:
+    """The boxes of one PASCAL VOC file."""
     if root.tag.rpartition("}")[2] != "annotation":
         raise ValueError("is not a PASCAL file, whose root is <annotation>")
     objects = []
@@ -30,6 +32,7 @@ def read_pascal_xml(name: str, root: Element) -> Entry:
 
 
 def read_pascal_text(name: str, text: str) -> Entry:
+    """The boxes of one file in PASCAL's older format, which Penn-Fudan uses."""
     text = re.sub(r"[^\S\n]+", " ", text)
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     objects = []

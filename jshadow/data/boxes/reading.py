@@ -27,6 +27,8 @@ _TRACKS = ("groundtruth.txt", "groundtruth*.txt", "gt.txt", "gt/gt.txt")
 
 
 class Annotation(NamedTuple):
+    """One frame's boxes, with what is needed to check them against the frame."""
+
     frame: FrameBoxes
     size: Size | None  # That the annotation states.
     is_relative: bool  # The boxes are in shares of the frame's sides.
@@ -67,6 +69,7 @@ def read_boxes(
 
 
 def in_pixels(annotation: Annotation, size: Size) -> FrameBoxes:
+    """The boxes in the pixels of a frame of that width and height."""
     scale = np.tile(size, 2) if annotation.is_relative else 1
     return FrameBoxes(*(boxes * scale for boxes in annotation.frame))
 

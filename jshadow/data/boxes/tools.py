@@ -12,6 +12,7 @@ from jshadow.data.boxes.entries import Entry, Marked, checked_box, envelope, sta
 
 
 def read_coco(path: Path, content: Any) -> list[Entry]:
+    """The boxes of a parsed COCO file, with an entry for each image."""
     with blaming(f"{path}, read as COCO JSON"):
         if not isinstance(content, dict):
             raise ValueError("expected an object with 'images' and 'annotations'")

@@ -15,6 +15,7 @@ _MOT_COLUMNS = (6, 7, 9, 10)  # Eight are VOT's four corners.
 
 
 def is_mot(text: str) -> bool:
+    """Whether the first line has as many columns as a MOT file's."""
     first = text.strip().partition("\n")[0].strip(", \t\r")
     return len(re.split(r"\s*,\s*|\s+", first)) in _MOT_COLUMNS and not re.search(r"[;\t].*,|,.*[;\t]", first)
 
@@ -46,6 +47,7 @@ def read_mot(path: Path, names: Sequence[str]) -> list[Entry]:
 
 
 def read_track(path: Path, names: Sequence[str]) -> list[Entry]:
+    """The boxes of a single object's track, which has a line for each frame."""
     # A spreadsheet saves an empty row as its separators.
     lines = [line.strip() if line.strip(",; \t\r\n") else "" for line in io.StringIO(read_text(path))]
     # Blank lines are frames with no object only if that reading gives each frame one line.

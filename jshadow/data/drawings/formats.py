@@ -21,6 +21,7 @@ _CIRCLE_CORNERS = 90
 
 
 def read_json(path: Path) -> Any:
+    """Parse a JSON file, or say why it cannot be read."""
     with blaming(f"{path}, read as JSON"):
         return json.loads(path.read_bytes())
 
@@ -32,6 +33,7 @@ def coco_labels(content: dict[str, Any]) -> dict[Any, str]:
 
 
 def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
+    """The segmentations of a parsed COCO file, with a drawing for each image."""
     with blaming(f"{path}, read as COCO JSON"):
         labels, drawings = coco_labels(content), {}
         for image in content["images"]:
@@ -49,6 +51,7 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
 
 
 def read_labelme(path: Path, name: str) -> Drawing:
+    """The shapes of one LabelMe file."""
     content = read_json(path)
     with blaming(f"{path}, read as LabelMe JSON"):
         size = (int(content["imageHeight"]), int(content["imageWidth"])) if content.get("imageHeight") else None
@@ -90,6 +93,7 @@ def yolo_names(folder: Path) -> dict[int, str]:
 
 
 def read_yolo(path: Path, name: str, names: dict[int, str]) -> Drawing:
+    """The polygons of one YOLO file. `names` gives each class number its label."""
     shapes = []
     with blaming(f"{path}, read as YOLO polygons"):
         for number, *fields in filter(None, map(str.split, path.read_text("utf-8-sig").splitlines())):

@@ -23,6 +23,8 @@ _FARTHEST = 10  # Photo sides. pycocotools walks along every outline, however fa
 
 
 class Shape(NamedTuple):
+    """One labelled area, as its tool stored it."""
+
     label: str
     kind: Literal["coco", "fractions", "bitmap", "file"]
     data: Any  # COCO's segmentation; a polygon in shares of the sides; a corner and a base64 PNG; or a path.
@@ -30,6 +32,8 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
+    """A mask that is given as shapes, and not as an image."""
+
     file: Path
     name: str  # Of its photo, as the file gives it.
     size: Size | None  # None where it is the photo's.
@@ -43,6 +47,7 @@ class Drawing:
         return json.dumps([self.size, shapes, sorted(self.shadow), sorted(self.ignored)], default=str)
 
     def layer(self, photo_size: Size) -> Layer:
+        """Paint the shadow and ignored shapes, as if they had come in a mask file."""
         with blaming(f"{self.file}, for {self.name}"):
             used = [shape for shape in self.shapes if shape.label in self.shadow | self.ignored]
             areas = [(shape.label, fill(shape, self.size or photo_size)) for shape in used]
@@ -53,6 +58,7 @@ class Drawing:
 
 
 def fill(shape: Shape, size: Size) -> Mask:
+    """The pixels that the shape covers."""
     height, width = _checked(size)
     if shape.kind == "file":
         layer = read_layer(shape.data).without_palette()

@@ -25,12 +25,16 @@ Where = Bool[np.ndarray, "height width"] | None  # None is everywhere.
 
 
 class Paint(NamedTuple):
+    """One value that a mask file uses."""
+
     value: str  # A level, a colour, `TRANSPARENT` or `OPAQUE`.
     palette_index: int | None = None
     is_exact: bool = True  # False if compression or blending may have moved it a little.
 
 
 class Census(NamedTuple):
+    """Which values one mask file holds. The set's convention is decided from these."""
+
     paints: list[Paint]
     edges: list[Paint]  # In a file of few values, those that only line the border between two others.
     extremes: list[Paint]  # The darkest and the brightest. In a soft file, a thin mark shows in nothing else.
@@ -47,6 +51,7 @@ class Census(NamedTuple):
 
 
 def take_census(layer: Layer) -> Census:
+    """List the values of one mask file."""
     if _is_smooth_map(layer):  # Sorting its values would take longer than all else that is done with it.
         ends = [Paint(spell((float(end),) * 3), None, False) for end in (layer.pixels.min(), layer.pixels.max())]
         return Census([], [], ends, True, 0, layer.pixels.dtype.name, layer.is_probability)
@@ -182,6 +187,7 @@ def _plateaus(
 
 
 def snapped(colour: Float[np.ndarray, "3"]) -> Float[np.ndarray, "3"]:
+    """The colour, or pure black or white if it is within `SNAP` of either."""
     channels = colour.tolist()
     for level in (0.0, 255.0):
         if all(abs(channel - level) <= SNAP for channel in channels):

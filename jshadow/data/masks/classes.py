@@ -15,14 +15,17 @@ _VALUES_LISTED = 40
 
 
 def has_colour(value: str) -> bool:
+    """Whether the value is a level or a colour, and not just a transparency."""
     return value not in (TRANSPARENT, OPAQUE)
 
 
 def is_grey(value: str) -> bool:
+    """Whether the value is a colour with three equal channels."""
     return has_colour(value) and len(set(colour_of(value))) == 1
 
 
 def distance(value: str, other: str) -> float:
+    """The largest difference between two colours in any channel."""
     return max(abs(first - second) for first, second in zip(colour_of(value), colour_of(other), strict=True))
 
 
@@ -64,13 +67,16 @@ class Classes:
 
     @property
     def low(self) -> float:
+        """The darkest grey level in the set."""
         return min(self._levels[None], default=0)
 
     @property
     def high(self) -> float:
+        """The brightest grey level in the set."""
         return max(self._levels[None], default=0)
 
     def add(self, paint: Paint, path: Path) -> None:
+        """Count the paint with the class that it belongs to, or as a new one."""
         name = self._name(paint)
         if (
             paint.is_exact
@@ -82,11 +88,13 @@ class Classes:
             self.files.setdefault(name, path)
 
     def add_extreme(self, paint: Paint) -> None:
+        """Count a file's darkest or brightest value as a paint."""
         dtype = self.censuses[self.extremes[paint]].dtype
         value = spell(snapped(np.array(colour_of(paint.value)))) if self._span(dtype) >= NEAR_BLACK else paint.value
         self.add(paint._replace(value=value), self.extremes[paint])
 
     def value(self, name: str) -> str:
+        """The one value that stands for a class."""
         return min(paint.value for paint in self.members[name])
 
     def find(self, wanted: str) -> list[str]:
@@ -99,6 +107,7 @@ class Classes:
         )
 
     def listing(self) -> str:
+        """The first few classes' names, for a message."""
         names = sorted(
             self.members, key=lambda name: (not is_grey(name), colour_of(name) if is_grey(name) else (), name)
         )

@@ -59,6 +59,7 @@ class Convention:
         return roles == SHADOW, roles == IGNORED
 
     def role_of(self, value: str) -> int:
+        """Whether that value means shadow, no shadow, or a pixel to ignore."""
         return int(self._classify(np.array([colour_of(value)]))[0])
 
     def _classify(self, colours: Shaped[np.ndarray, "n 3"]) -> UInt8[np.ndarray, " n"]:
@@ -116,6 +117,7 @@ def settle(
 
 
 def write_mask(path: Path, mask: Mask, ignored: Mask | None = None, ignore_value: str | None = None) -> None:
+    """Write a PNG with shadow in white, and ignored pixels in the dataset's own value."""
     write_png(path, mask_levels(mask, ignored, ignore_value))
 
 

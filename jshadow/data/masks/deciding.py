@@ -50,6 +50,7 @@ def read_mask(path: Path, shadow_value: str | None = None, ignore_value: str | N
 def decide_masks(
     censuses: Mapping[Path, Census], values: MaskValues = UNNAMED, option: str = "--shadow-value"
 ) -> Convention:
+    """Decide which values mean shadow in a whole set of masks, or say why that is ambiguous."""
     shadow_values, ignore_values = parse_values(values.shadow), parse_values(values.ignore)
     classes = Classes.gather(censuses, shadow_values + ignore_values)
     ignored = {name for value in ignore_values for name in classes.find(value)}
@@ -80,6 +81,7 @@ def decide_masks(
 
 
 def folder_of(censuses: Mapping[Path, Census]) -> str:
+    """The folder that holds all those files, for a message."""
     return os.path.commonpath([path.parent for path in censuses]) or "."
 
 

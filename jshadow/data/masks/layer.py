@@ -21,6 +21,8 @@ _LOSSY_TINT = 8  # Levels by which lossy compression can part the channels of a 
 
 
 class Layer(NamedTuple):
+    """The values of a mask or stroke file, before they are given a meaning."""
+
     pixels: Shaped[np.ndarray, "height width *rgb"]  # Levels of any type, 8-bit colours, or a palette's indices.
     alpha: UInt8[np.ndarray, "height width"] | None = None  # None if it is the same everywhere, and not 0.
     palette: UInt8[np.ndarray, "256 3"] | None = None
@@ -29,9 +31,11 @@ class Layer(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Height and width."""
         return self.pixels.shape[0], self.pixels.shape[1]
 
     def without_palette(self) -> "Layer":
+        """The same layer, with levels or colours in place of indices."""
         if self.palette is None:
             return self
         return self._replace(pixels=_grey_if_possible(self.palette.take(self.pixels, axis=0), 0), palette=None)
@@ -43,6 +47,7 @@ class Layer(NamedTuple):
         return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2RGBA).view(np.uint32)[..., 0]
 
     def colours_of(self, codes: Shaped[np.ndarray, " n"]) -> Shaped[np.ndarray, "n 3"]:
+        """The red, green and blue of each coded pixel value."""
         if self.palette is not None:
             return self.palette[codes]
         if self.pixels.ndim == 3:
@@ -70,6 +75,7 @@ def read_layer(path: Path) -> Layer:
 
 
 def spell(colour: Shaped[np.ndarray, "3"] | Colour) -> str:
+    """A value as users write it: a number for a grey, and #rrggbb for a colour."""
     red, green, blue = (float(channel) for channel in colour)
     if red == green == blue:
         return str(int(red)) if red.is_integer() else repr(red)

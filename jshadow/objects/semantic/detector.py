@@ -76,16 +76,20 @@ class SemanticDetector:
     representation = title = "semantic"
 
     def first(self, features: int) -> "SemanticDetector":
+        """Refuse: only a boosted detector can be cut short."""
         raise UserError(
             f"cannot use the first {features} features of a semantic model: only HOG's are boosted in turn."
         )
 
     def describe(self) -> str:
+        """The chosen λ of both regressions, for the message after training."""
         return f"semantic, with λ = {self.regs[0]:g} and {self.regs[1]:g}"
 
     def load_backbone(self) -> Dinov2:
+        """The backbone that the detector was trained with."""
         return devices.for_threads(load_dinov2(self.backbone, expected=self.backbone_digest))
 
 
 def tokens_of(backbone: Dinov2, view: UInt8[Array, "height width 3"]) -> Float[Array, "patches features"]:
+    """The features of each patch of a view: its tokens from several layers, side by side."""
     return backbone(view[None], LAYERS).reshape(-1, FEATURES)

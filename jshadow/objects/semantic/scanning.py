@@ -31,6 +31,7 @@ def detect_semantic(
     min_height: float | None,
     max_height: float | None,
 ) -> Iterator[Detections]:
+    """`detect_objects` for a semantic detector."""
     optics, backbone = detector.optics, detector.load_backbone()
     model = jax.device_put(lssvm.Model(detector.coefficients, detector.bias))  # type: ignore[arg-type]
     low, high = scanned_range(detector.heights, min_height, max_height)

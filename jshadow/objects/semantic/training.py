@@ -34,6 +34,7 @@ _SCORE_OF_AN_OBJECT = 5.0  # The typical score at an unseen object's centre. Bac
 def train_semantic(
     frames: Iterable[PhotoSource], truth: Sequence[FrameBoxes], settings: Settings, track: Tracker
 ) -> SemanticDetector:
+    """`train_detector` for the semantic representation."""
     aspect, heights = measure_objects(truth)
     low, high = height_range(heights)
     band = (high / low) ** (1 / math.ceil(math.log(high / low, _WIDEST_BAND)))

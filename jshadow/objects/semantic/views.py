@@ -23,6 +23,8 @@ _LARGEST_SHADOW = 8.0  # A shadow's width and length are each from one patch to 
 
 
 class View(NamedTuple):
+    """A training crop, and what each of its patches should predict."""
+
     pixels: Photo
     heat: Float[np.ndarray, " patches"]  # A Gaussian round each box's centre, with a peak of 1.
     heat_weights: Float[np.ndarray, " patches"]  # Zero beyond the frame, and in ignored boxes.
@@ -38,6 +40,7 @@ def draw_view(
     shadow_share: float,
     random: np.random.Generator,
 ) -> View:
+    """A random crop of the frame at one of the scales, perhaps under a simulated shadow."""
     scale, aim, aspect = random.choice(scales), random.uniform(0, frame.size), 1.0
     if len(truth.boxes):
         box = truth.boxes[[random.integers(len(truth.boxes))]]

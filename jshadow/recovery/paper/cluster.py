@@ -25,10 +25,14 @@ gist_batch = devices.batched(descriptors.gist_and_lab, compiler_options=REPEATAB
 
 
 class Descriptor(NamedTuple):
+    """The stored description of a photo, by which it is clustered."""
+
     values: Float[np.ndarray, " 572"]
 
 
 class Clustering(NamedTuple):
+    """The stored number of each photo's cluster."""
+
     numbers: Int[np.ndarray, " photos"]
 
 
@@ -45,6 +49,7 @@ def largest_cluster(superpixels: int) -> int:
 
 
 def find_clusters(driver: Driver, given: Callable[[int], Given], largest: int) -> list[Members]:
+    """Group like photos into clusters of at most `largest`."""
     transfers = devices.replicate(descriptors.gist_transfers())
 
     def finish(index: int, gist_and_lab: tuple[np.ndarray, np.ndarray]) -> Descriptor:

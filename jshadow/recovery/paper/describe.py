@@ -30,11 +30,15 @@ _RUN = 4
 
 
 class Segments(NamedTuple):
+    """A photo's superpixels, and their colour histograms."""
+
     regions: UInt16[np.ndarray, "height width"]
     colours: Float[np.ndarray, "regions colour_bins"]
 
 
 class Dictionaries(NamedTuple):
+    """The two dictionaries of textons."""
+
     words: Float[np.ndarray, "2 words 8"]
 
 
@@ -56,6 +60,7 @@ class Described(NamedTuple):
 
 
 def sample_responses(photo: tuple[Pixels, Int[Array, "locations 2"]]) -> Float[Array, "2 8 locations"]:
+    """The texture filters' responses at the sampled places, from which the textons are learnt."""
     pixels, locations = photo
     return responses_at(jnp.asarray(pixels), locations).astype(np.float16)
 
@@ -66,6 +71,7 @@ texton_batch = devices.batched(texton_maps, compiler_options=REPEATABLE_TRANSFOR
 
 
 def describe_regions(driver: Driver, placed: Callable[[int], Placed], canvas: Canvas, settings: Settings) -> Described:
+    """Cut every photo into superpixels, and describe each by histograms of colour and texture."""
     describer = digest(settings.superpixels, devices.describe_kind())
     segments = driver.keep(
         "Finding superpixels",

@@ -25,6 +25,7 @@ def photo_bytes(settings: Settings) -> int:
 
 
 def plan(driver: Driver, settings: Settings) -> Plan:
+    """The paper's method: cluster the photos, describe their regions, and search each cluster's labels."""
     largest = largest_cluster(settings.superpixels)
     canvas = Canvas.for_superpixels(settings.superpixels)
     placed, given = place_photos(driver, canvas)

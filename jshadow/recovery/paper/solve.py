@@ -22,6 +22,8 @@ _REGIONS_AT_ONCE = 1_000_000  # Whose features are in memory together.
 
 
 class Kernel(NamedTuple):
+    """The stored scale of γ, which all clusters share."""
+
     scale: Float[np.ndarray, "1"]
 
 
@@ -37,6 +39,7 @@ class Solution(NamedTuple):
 
 
 def solve_clusters(driver: Driver, described: Described, clusters: list[Members], settings: Settings) -> list[Solution]:
+    """Search the labels of every cluster whose solution is not stored yet."""
     trusted = np.array(driver.photos.trusted)
     keys = [
         digest(described.key, members.tolist(), trusted[members].tolist(), settings.alpha, settings.beta)
@@ -132,5 +135,6 @@ def _choose_kernel(driver: Driver, described: Described, clusters: list[Members]
 
 @jax.jit
 def trial_losses(cluster: Cluster) -> Float[Array, " scales"]:
+    """One cluster's leave-one-out loss at each scale of γ."""
     distances, gammas = scaled_distances(cluster.features, cluster.valid, SCALES, lssvm.chi2_distances)
     return lssvm.select_parameters(distances, cluster.labels, gammas, REGS, valid=cluster.valid).losses[:, 0]

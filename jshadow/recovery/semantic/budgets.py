@@ -61,6 +61,7 @@ def at_full_size(odds: Odds, placed: Photo, annotated: Annotated, spares_thin: b
 
 
 def as_proposal(levels: Levels, mask: Mask, ignored: Mask) -> Proposal:
+    """Count how many pixels the levels would flip, at each degree of confidence."""
     levels *= ~ignored
     is_flipped = ((levels >= MIDDLE) != mask).view(np.uint8)
     flipped = cv2.calcHist([levels], [0], is_flipped, [LEVELS], [0, LEVELS]).ravel().astype(np.int64)
@@ -87,6 +88,7 @@ def only_from(counts: Counts, least: int) -> Counts:
 
 
 def certain(mask: Mask) -> Levels:
+    """The levels that give this mask with full confidence."""
     return mask * np.uint8(LEVELS - 1)
 
 

@@ -33,6 +33,8 @@ class Summary(NamedTuple):
 
 
 class Prediction(NamedTuple):
+    """What the other scenes say of one photo's regions."""
+
     scores: Float[Array, " regions"]  # In [0, 1].
     signs: Signs
     squared_error: Float[Array, ""]  # Of the scores against the labels, as a weighted sum.
@@ -63,6 +65,7 @@ def deal_folds(scenes: Int[np.ndarray, " photos"]) -> Int[np.ndarray, " photos"]
 
 
 def photo_moments(photo: tuple[Appearance, Labels], *, canvas: Canvas) -> Float[Array, "columns columns"]:
+    """One photo's part of the weighted sums from which the linear model is fitted."""
     appearance, labels = photo
     return raw_moments(features(appearance, canvas), labels.shares, labels.weights)
 
@@ -73,6 +76,7 @@ def raw_moments(points: Float[Array, "regions d"], shares: PerRegion, weights: P
 
 
 def summarise(total: Float[np.ndarray, "columns columns"]) -> Summary:
+    """The means and spreads of the whole set, from its summed moments."""
     if total[-1, -1] == 0:  # Every pixel is ignored.
         return Summary(0.0, 0.0, 0.0, np.ones(len(total) - 2, np.float32))
     weight, means = total[-1, -1], total[-1, :-1] / total[-1, -1]
@@ -95,6 +99,7 @@ def fit_rest(rest: Float[np.ndarray, "columns columns"], summary: Summary, reg: 
 
 
 def predict(photo: tuple[Appearance, Labels, lssvm.Model, PerRegion], *, canvas: Canvas) -> Prediction:
+    """Score a photo's regions with a model that has not seen its scene, and compare them with its mask."""
     appearance, labels, model, prior = photo
     scores = lssvm.predict(model, features(appearance, canvas)).clip(0, 1)
     squared_error = jnp.sum(labels.weights * (labels.shares - scores) ** 2)

@@ -32,6 +32,8 @@ Flags = Bool[np.ndarray, " photos"]
 
 
 class Consulted(NamedTuple):
+    """The evidence about each photo, read by its index."""
+
     case: Callable[[int], Case]
     evidence: Callable[[int], Evidence]
     scenes: Int[np.ndarray, " photos"]
@@ -48,6 +50,8 @@ class _Round(NamedTuple):
 
 
 def consult_set(driver: Driver, described: Described, settings: Settings) -> Consulted:
+    """Group the photos into scenes, and judge each by a model of all the other scenes."""
+
     def identify(index: int) -> tuple[np.ndarray, str]:
         thumbnail = described.placed(index).upright((THUMBNAIL, THUMBNAIL))
         return np.array(described.regions(index).signature), fingerprint(thumbnail)

@@ -65,6 +65,7 @@ class Weights(NamedTuple):
 
 
 def load_weights() -> Weights:
+    """The shipped weights of the decision."""
     return Weights(**read_tensors(WEIGHTS)[0])
 
 

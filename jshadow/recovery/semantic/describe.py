@@ -22,6 +22,8 @@ _REGIONS_OF_UNIT_WEIGHT = 1000  # A photo weighs this much, however many regions
 
 
 class Views(NamedTuple):
+    """A photo as the superpixels see it, and as the backbone does."""
+
     photo: Pixels  # On the canvas.
     square: UInt8[Array | np.ndarray, "side side 3"]  # Upright, as the backbone must see it.
     is_tall: Bool[ArrayLike, ""]
@@ -37,6 +39,8 @@ class Appearance(NamedTuple):
 
 
 class Regions(NamedTuple):
+    """A photo's superpixels, and all that describes them apart from the mask."""
+
     choice: UInt8[Array, "height width"]  # See `regions/cells.py`.
     centres: Float[Array, "regions 5"]
     contrasts: Float[Array, "regions contrasts"]
@@ -46,10 +50,13 @@ class Regions(NamedTuple):
 
     @property
     def appearance(self) -> Appearance:
+        """The part from which the linear model's features are made."""
         return Appearance(self.centres, self.contrasts, self.tokens, self.scales)
 
 
 class Labels(NamedTuple):
+    """A mask, averaged over each region."""
+
     shares: Float[Array, " regions"]  # The share of shadow among a region's labelled pixels.
     weights: Float[Array, " regions"]  # Its labelled area.
 
@@ -60,6 +67,7 @@ def segment(photo: Pixels, *, canvas: Canvas) -> UInt8[Array, "height width"]:
 
 
 def describe(photo: tuple[Views, UInt8[Array, "height width"]], backbone: Dinov2, *, canvas: Canvas) -> Regions:
+    """Run the backbone on a photo, and measure the colours of its regions."""
     views, choice = photo
     layers = backbone(jnp.asarray(views.square)[None], LAYERS)[0]
     signature = layers[:, :, -1].mean(axis=(0, 1))

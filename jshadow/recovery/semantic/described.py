@@ -42,6 +42,7 @@ class Described(NamedTuple):
 
 
 def describe_photos(driver: Driver, settings: Settings) -> Described:
+    """Describe every photo's regions and labels, or find them in the store."""
     canvas, precision = Canvas.for_superpixels(settings.superpixels), fastest_dtype()
     source = Path(settings.backbone) if settings.backbone else None
     try:

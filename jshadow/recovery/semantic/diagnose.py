@@ -21,6 +21,8 @@ _MOST_SKIPPED = 0.2  # unless more of the set than this is empty: then it holds 
 
 
 class Fault(IntEnum):
+    """The ways in which a mask can be wrong as a whole."""
+
     NONE = 0
     UNLABELLED = 1
     EMPTY = 2
@@ -32,6 +34,7 @@ class Fault(IntEnum):
 
     @property
     def cause(self) -> str:
+        """The fault in words, for the report."""
         return "" if self is Fault.NONE else self.name.lower().replace("_", " ").replace("photos", "photo's")
 
 
@@ -40,6 +43,7 @@ _FLIPPED_AXES = {Fault.MIRRORED: (1,), Fault.UPSIDE_DOWN: (0,), Fault.ROTATED: (
 
 
 def can_be_undone(fault: int) -> bool:
+    """Whether the right mask is the given one, inverted or turned."""
     return fault >= Fault.INVERTED
 
 

@@ -32,6 +32,7 @@ def photo_bytes(settings: Settings) -> int:
 
 
 def plan(driver: Driver, settings: Settings) -> Plan:
+    """The default method: describe the photos, consult the other scenes, and decide each pixel."""
     described = describe_photos(driver, settings)
     consulted = consult_set(driver, described, settings)
 

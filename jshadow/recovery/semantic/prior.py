@@ -20,12 +20,15 @@ from jshadow.regions.cells import region_numbers
 
 
 class Prior(NamedTuple):
+    """A detector's opinion of one photo."""
+
     levels: UInt8[ArrayLike, "height width"]  # The probability of shadow on the canvas, in 255ths.
     shares: Float[ArrayLike, " regions"]  # Its mean over each region.
     is_given: Bool[ArrayLike, ""]  # False without a detector, and for a photo that it was trained on.
 
 
 def no_prior(canvas: Canvas) -> Prior:
+    """The prior of a photo on which no detector has an opinion."""
     return Prior(np.zeros(canvas.shape, np.uint8), np.zeros(canvas.rows * canvas.columns, np.float32), np.bool_(False))
 
 

@@ -32,6 +32,7 @@ class Signs(NamedTuple):
 
 
 def take_signs(centres: Float[Array, "regions 5"], labels: Labels, scores: PerRegion, prior: PerRegion) -> Signs:
+    """Measure how one photo's mask relates to its scores and colours."""
     shares, weights = labels
     inside, outside = weights * shares, weights * (1 - shares)
     # A dark object seldom counts as sure shadow, since its colour also occurs where scores are low.
@@ -62,6 +63,7 @@ def typical(signs: Signs, chosen: np.ndarray) -> Signs:
 
 
 def agreement_of(labels: Labels, scores: ArrayLike) -> float:
+    """The correlation between a mask and the scores, weighted by area."""
     return float(correlation(labels.shares, scores, labels.weights))
 
 

@@ -23,6 +23,8 @@ _CAUTION_IF_MOSTLY_RIGHT, _CAUTION_FOR_ONE_PHOTO = 0.75, 0.7  # Log-odds.
 
 
 class Verdict(NamedTuple):
+    """How one photo's mask is to be treated."""
+
     fault: int
     rule: int
     agreement: float  # Of the mask with the best of its evidence.
@@ -33,10 +35,12 @@ class Verdict(NamedTuple):
 
     @property
     def cause(self) -> str:
+        """Why the mask needs a look, in words, or the empty string."""
         return DISPUTED if self.is_disputed else Fault(self.fault).cause
 
 
 def judge(evidence: Evidence, has_prior: bool, is_trusted: bool) -> Verdict:
+    """Decide from the evidence whether a mask may change, and by which rule."""
     fault, rule = int(np.asarray(evidence.fault)), int(np.asarray(evidence.rule))
     own, usual = (
         dict(zip(Signs._fields, np.asarray(signs).tolist(), strict=True)) for signs in (evidence.own, evidence.usual)
@@ -55,6 +59,7 @@ def judge(evidence: Evidence, has_prior: bool, is_trusted: bool) -> Verdict:
 
 
 def is_mostly_right(verdicts: Sequence[Verdict], would_change: Sequence[bool]) -> bool:
+    """Whether so few sound masks would change that the set looks carefully labelled."""
     sound = [change for verdict, change in zip(verdicts, would_change, strict=True) if verdict.fault == Fault.NONE]
     return sum(sound) < (1 - _MOSTLY_RIGHT) * len(sound)
 
@@ -81,6 +86,7 @@ def with_disputes(verdicts: Sequence[Verdict], would_change: Sequence[bool], mos
 
 
 def tell(verdicts: Sequence[Verdict], has_prior: bool) -> None:
+    """Tell the user what holds for the set as a whole."""
     if not verdicts[0].is_understood:
         note(
             "The masks are left as they are: the photos' colours do not explain them. They may be empty, very thin, "
