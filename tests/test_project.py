@@ -117,3 +117,12 @@ def test_the_benchmarks_import_names_that_exist():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith(("jshadow", "benchmarks.paths")):
                 exec(ast.unparse(node), {})
+
+
+@pytest.mark.parametrize(
+    ("module", "unused"),
+    [("objects", "flax"), ("recovery.paper.method", "flax"), ("lssvm", "scipy.optimize"), ("evaluation", "jax")],
+)
+def test_a_package_does_not_import_large_libraries_that_it_may_not_need(module, unused):
+    script = f"import sys, jshadow.{module}; assert {unused!r} not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

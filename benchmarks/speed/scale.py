@@ -17,7 +17,7 @@ from jshadow.clustering.pgp import cluster_photos
 from jshadow.data.datasets import open_dataset
 from jshadow.data.images import resize, write_jpeg
 from jshadow.data.masks import write_mask
-from jshadow.models.dinov2 import WIDTH
+from jshadow.models.dinov2_sizes import WIDTH
 from jshadow.parallel import thread_map
 from jshadow.recovery.semantic.scenes import find_scenes
 from jshadow.recovery.settings import DEFAULTS, Method

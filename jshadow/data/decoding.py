@@ -43,9 +43,6 @@ MASK_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 _LOSSY = frozenset(["AVIF", "HEIF", "JPEG", "MPO"])
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # 8-bit grey or RGB, with at most a date and a resolution between the header and the pixels.
-_BARE_PNG = re.compile(
-    rb"\x89PNG.{8}IHDR(?P<width>.{4})(?P<height>.{4})\x08[\x00\x02].{11}(tIME.{15}|pHYs.{17})*IDAT", re.DOTALL
-)
 _JPEG_END = b"\xff\xd9"
 _NOT_JPEG = re.compile(rb"\xff+[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xff]")  # A marker that has no place among the scans.
 
@@ -71,10 +68,6 @@ def decode(path: Path) -> Picture:
             return _decode_tiff(file, path)
         if start.startswith(b"\x93NUMPY"):
             return _decode_array(path)
-        if (header := _BARE_PNG.match(start)) and b"eXIf" not in (content := file.read()):
-            # Most masks are such files. Without Pillow's parsing and copying, scoring a set takes a fifth less time.
-            _check_size(int.from_bytes(header["height"]), int.from_bytes(header["width"]))
-            return Picture(imagecodecs.png_decode(content))
         return _decode_with_pillow(file, path)
 
 

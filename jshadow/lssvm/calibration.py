@@ -5,9 +5,8 @@ probability T_cl. Since f never saw the point's own label, both θ and T can be 
 """
 
 import numpy as np
+import scipy  # It loads a submodule on first use, which keeps `import jshadow.lssvm` quick.
 from jaxtyping import Float, Int
-from scipy.optimize import minimize_scalar
-from scipy.special import gammaln, softmax
 
 Scores = Float[np.ndarray, "n k"]
 Classes = Int[np.ndarray, " n"]
@@ -36,6 +35,7 @@ def estimate_noise(scores: Scores, labels: Classes) -> Noise:
 
     def evidence(prior: float) -> float:
         """The log likelihood of the counts under a Dirichlet prior of this strength."""
+        gammaln = scipy.special.gammaln
         cells = gammaln(counts + prior * even) - gammaln(prior * even)
         return float(cells.sum() + (gammaln(prior) - gammaln(prior + counts.sum(axis=1))).sum())
 
@@ -59,10 +59,11 @@ def fit_sharpness(scores: Scores, labels: Classes, noise: Noise, weights: np.nda
         fits = np.einsum("nk,nk->n", odds, likelihoods) / odds.sum(axis=1)
         return float(_SHARPNESS_PENALTY * np.exp(2 * log_sharpness) - np.sum(weights * np.log(fits)))
 
-    return float(np.exp(minimize_scalar(loss, bounds=np.log(_SHARPNESS_RANGE), options={"xatol": 0.01}).x))
+    best = scipy.optimize.minimize_scalar(loss, bounds=np.log(_SHARPNESS_RANGE), options={"xatol": 0.01})
+    return float(np.exp(best.x))
 
 
 def true_classes(scores: Scores, labels: Classes, noise: Noise) -> Scores:
     """Each point's probability of each class, given both its scores and its label."""
     sharpness = fit_sharpness(scores, labels, noise)
-    return softmax(sharpness * scores + np.log(noise.T).astype(scores.dtype)[labels], axis=1)
+    return scipy.special.softmax(sharpness * scores + np.log(noise.T).astype(scores.dtype)[labels], axis=1)

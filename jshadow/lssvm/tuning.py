@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, Int, Real
-from scipy.special import expit
 
 from jshadow import devices
 from jshadow.lssvm.kernels import chi2_distances, exponential_kernel, squared_distances
@@ -148,4 +148,4 @@ def class_loss(errors: Float[np.ndarray, "n k"], targets: Float[np.ndarray, "n k
     """For one-hot targets: a smooth count of mistakes, by how far the right class's score leads the others."""
     scores = targets + errors
     lead = (scores * targets).sum(axis=1) - np.where(targets > 0, -np.inf, scores).max(axis=1)
-    return expit(-_STEEPNESS * lead)
+    return scipy.special.expit(-_STEEPNESS * lead)

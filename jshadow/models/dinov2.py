@@ -16,15 +16,11 @@ from flax import nnx
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Real
 
+from jshadow.models.dinov2_sizes import DEPTH, HEADS, PATCH, PRETRAINED_GRID, WIDTH
 from jshadow.models.layers import attend, fastest_dtype, gelu, multiply, resample
 from jshadow.models.pretrained import Shapes, Weights, load_weights, normalise
 
 REPOSITORY = "facebook/dinov2-small"
-PATCH = 14
-WIDTH = 384
-DEPTH = 12
-HEADS = 6
-PRETRAINED_GRID = 37
 
 
 class Frozen(nnx.Variable):

@@ -14,7 +14,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Real
 
 from jshadow.edges import box_mean
-from jshadow.models.dinov2 import PATCH, Adapter, Dinov2, load_dinov2
+from jshadow.models.dinov2 import Adapter, Dinov2, load_dinov2
+from jshadow.models.dinov2_sizes import PATCH
 from jshadow.models.layers import Planes, blocks, convolve, enlarge, resample
 
 Photos = Real[Array, "batch height width 3"]  # From 0 to 255.

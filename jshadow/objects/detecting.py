@@ -1,4 +1,7 @@
-"""Train and run a detector of either kind: boosted HOG, or the semantic one."""
+"""Train and run a detector of either kind: boosted HOG, or the semantic one.
+
+The semantic one is imported only when it is used, since Flax would add a tenth to a short run with HOG.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,8 +12,6 @@ from jshadow.objects.detector import Detector
 from jshadow.objects.overlap import Detections
 from jshadow.objects.scanning import detect_hog
 from jshadow.objects.semantic.detector import SemanticDetector
-from jshadow.objects.semantic.scanning import detect_semantic
-from jshadow.objects.semantic.training import train_semantic
 from jshadow.objects.settings import DEFAULTS, Settings
 from jshadow.objects.training import train_hog
 from jshadow.parallel import Tracker, untracked
@@ -42,7 +43,11 @@ def train_detector(
     for name in ("features", "angle", "signed") if is_semantic else ("backbone",):
         if getattr(settings, name) != getattr(DEFAULTS, name):
             note(f"The setting `{name}` has no effect on the {settings.representation} representation.")
-    return (train_semantic if is_semantic else train_hog)(frames, truth, settings, track)
+    if is_semantic:
+        from jshadow.objects.semantic.training import train_semantic
+
+        return train_semantic(frames, truth, settings, track)
+    return train_hog(frames, truth, settings, track)
 
 
 def detect_objects(
@@ -71,5 +76,7 @@ def detect_objects(
         True
     """
     if isinstance(detector, SemanticDetector):
+        from jshadow.objects.semantic.scanning import detect_semantic
+
         return detect_semantic(detector, frames, threshold, min_height, max_height)
     return detect_hog(detector, frames, threshold, min_height, max_height)

@@ -18,6 +18,7 @@ SCALES_PER_OCTAVE = 6
 _OBJECT_AREA = 2400  # Pixels that an object covers in its window.
 _CONTEXT = 8  # Pixels of a window on each side of its object. With more, a detector learns the scenery.
 _OVERHANG = _CONTEXT + CELL  # How far a window may reach beyond the frame.
+_GAP = 1  # Cells between the tiles of a canvas, which keep their border pixels apart.
 
 
 class Window(NamedTuple):
@@ -144,17 +145,36 @@ def cut_tiles(frame: int, size: Sequence[int], scale: float, window: Window) -> 
         yield Tile(frame, scale, left, top, columns, rows)
 
 
+@dataclass
+class _Shelf:
+    """A row of tiles on a canvas, as high as its first."""
+
+    canvas: int
+    row: int
+    free_column: int = 0
+
+
 def pack_tiles(tiles: Iterable[Tile]) -> list[list[Placed]]:
-    """The tiles of each canvas, in rows, the tallest first. A canvas for each tile makes scanning 2.4 times slower."""
+    """The tiles of each canvas. From the tallest down, each goes on the first shelf that has room.
+
+    A canvas for each tile makes scanning 2.4 times slower, and filling only the latest shelf takes 45% more canvases.
+    """
     canvases: list[list[Placed]] = []
-    column = row = row_height = 0
-    for tile in sorted(tiles, key=lambda tile: -tile.rows):
-        if column + tile.columns > CANVAS:
-            column, row, row_height = 0, row + row_height, 0
-        if not canvases or row + tile.rows > CANVAS:
+    free_rows: list[int] = []  # Of each canvas, the first row below its shelves.
+    shelves: list[_Shelf] = []
+
+    def add_shelf(rows: int) -> _Shelf:
+        canvas = next((index for index, row in enumerate(free_rows) if row + rows <= CANVAS), len(canvases))
+        if canvas == len(canvases):
             canvases.append([])
-            column = row = row_height = 0
-        canvases[-1].append(Placed(tile, column, row))
-        # One more cell each way keeps the tiles' border pixels apart.
-        column, row_height = column + tile.columns + 1, max(row_height, tile.rows + 1)
+            free_rows.append(0)
+        shelves.append(_Shelf(canvas, free_rows[canvas]))
+        free_rows[canvas] += rows + _GAP
+        return shelves[-1]
+
+    for tile in sorted(tiles, key=lambda tile: -tile.rows):
+        with_room = (shelf for shelf in shelves if shelf.free_column + tile.columns <= CANVAS)
+        shelf = next(with_room, None) or add_shelf(tile.rows)
+        canvases[shelf.canvas].append(Placed(tile, shelf.free_column, shelf.row))
+        shelf.free_column += tile.columns + _GAP
     return canvases

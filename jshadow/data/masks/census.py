@@ -150,13 +150,19 @@ def _find_edges(
     is_edge = np.zeros(len(values), bool)
     if not 2 < len(values) <= _FEW_VALUES:
         return is_edge
+    blends = [
+        place
+        for place, colour in enumerate(colours)
+        if any(_is_blend(colour, *ends) for ends in combinations(np.delete(colours, place, 0), 2))
+    ]
+    if not blends:  # Then the pixels need no look.
+        return is_edge
     pixels = layer.without_palette().pixels
     brightness = pixels.astype(np.float32) if pixels.ndim == 2 else pixels.sum(axis=2, dtype=np.float32)
     is_between = (cv2.erode(brightness, _NEIGHBOURS) < brightness) & (brightness < cv2.dilate(brightness, _NEIGHBOURS))
     is_thin = ~np.isin(values, _count(codes, _is_flat(codes))[0])
-    for place in np.flatnonzero(is_thin):
-        is_blend = any(_is_blend(colours[place], *ends) for ends in combinations(np.delete(colours, place, 0), 2))
-        is_edge[place] = is_blend and is_between[codes == values[place]].mean() >= 0.5
+    for place in blends:
+        is_edge[place] = is_thin[place] and is_between[codes == values[place]].mean() >= 0.5
     return is_thin if is_edge.sum() >= _STEPS_OF_A_BLUR else is_edge
 
 

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Float
 
-from jshadow import devices
 from jshadow.errors import UserError
-from jshadow.models.dinov2 import PATCH, WIDTH, Dinov2, load_dinov2
+from jshadow.models.dinov2_sizes import PATCH, WIDTH
 from jshadow.objects.overlap import Boxes, box_sizes
 
 LAYERS = (9, 12)  # The backbone's blocks whose tokens are used.
@@ -84,12 +83,3 @@ class SemanticDetector:
     def describe(self) -> str:
         """The chosen λ of both regressions, for the message after training."""
         return f"semantic, with λ = {self.regs[0]:g} and {self.regs[1]:g}"
-
-    def load_backbone(self) -> Dinov2:
-        """The backbone that the detector was trained with."""
-        return devices.for_threads(load_dinov2(self.backbone, expected=self.backbone_digest))
-
-
-def tokens_of(backbone: Dinov2, view: UInt8[Array, "height width 3"]) -> Float[Array, "patches features"]:
-    """The features of each patch of a view: its tokens from several layers, side by side."""
-    return backbone(view[None], LAYERS).reshape(-1, FEATURES)

@@ -8,13 +8,15 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from jshadow import lssvm
+from jshadow import devices, lssvm
 from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.images import PhotoSource, read_photo
-from jshadow.models.dinov2 import PATCH, Dinov2
+from jshadow.models.dinov2 import Dinov2, load_dinov2
+from jshadow.models.dinov2_sizes import PATCH
 from jshadow.objects.overlap import Detections, box_sizes, boxes_around, suppress, within_frame
 from jshadow.objects.pyramid import Octaves
-from jshadow.objects.semantic.detector import SemanticDetector, tokens_of
+from jshadow.objects.semantic.detector import SemanticDetector
+from jshadow.objects.semantic.tokens import tokens_of
 from jshadow.objects.sizes import check_enlargement, height_range, scanned_range
 from jshadow.parallel import thread_map
 
@@ -32,7 +34,8 @@ def detect_semantic(
     max_height: float | None,
 ) -> Iterator[Detections]:
     """`detect_objects` for a semantic detector."""
-    optics, backbone = detector.optics, detector.load_backbone()
+    optics = detector.optics
+    backbone = devices.for_threads(load_dinov2(detector.backbone, expected=detector.backbone_digest))
     model = jax.device_put(lssvm.Model(detector.coefficients, detector.bias))  # type: ignore[arg-type]
     low, high = scanned_range(detector.heights, min_height, max_height)
     learned_sizes = min_height is None and max_height is None

@@ -13,9 +13,11 @@ from jshadow.cpu import WIDE_VECTORS
 from jshadow.data.boxes import FrameBoxes
 from jshadow.data.images import PhotoSource
 from jshadow.errors import UserError
-from jshadow.models.dinov2 import PATCH, REPOSITORY, Dinov2, load_dinov2
+from jshadow.models.dinov2 import REPOSITORY, Dinov2, load_dinov2
+from jshadow.models.dinov2_sizes import PATCH
 from jshadow.models.pretrained import weights_digest
-from jshadow.objects.semantic.detector import FEATURES, Optics, SemanticDetector, tokens_of
+from jshadow.objects.semantic.detector import FEATURES, Optics, SemanticDetector
+from jshadow.objects.semantic.tokens import tokens_of
 from jshadow.objects.semantic.views import View, draw_view
 from jshadow.objects.settings import Settings
 from jshadow.objects.sizes import height_range, hold_frames, measure_objects
@@ -81,9 +83,8 @@ def train_semantic(
 @partial(jax.jit, compiler_options=WIDE_VECTORS)
 def _view_moments(backbone: Dinov2, view: View) -> tuple[lssvm.Moments, lssvm.Moments]:
     tokens = tokens_of(backbone, view.pixels)  # type: ignore[arg-type]
-    return lssvm.moments(tokens, view.heat[:, None], view.heat_weights), lssvm.moments(
-        tokens, view.boxes, view.box_weights
-    )
+    of_heat = lssvm.moments(tokens, view.heat[:, None], view.heat_weights)
+    return of_heat, lssvm.moments(tokens, view.boxes, view.box_weights)
 
 
 def _fit_by_folds(folds: list[lssvm.Moments]) -> tuple[lssvm.Model, float, float]:
@@ -111,6 +112,5 @@ def _score(model: lssvm.Model, fold: lssvm.Moments) -> tuple[float, float]:
     to_errors = np.vstack([coefficients, -np.eye(len(bias))])
     offsets = fold.means @ to_errors + bias
     spread = np.einsum("ik,ij,jk->", to_errors, fold.scatter, to_errors, optimize=True)
-    return float(spread + fold.weight * offsets @ offsets), float(
-        fold.scatter[FEATURES, :FEATURES] @ coefficients[:, 0]
-    )
+    response = fold.scatter[FEATURES, :FEATURES] @ coefficients[:, 0]
+    return float(spread + fold.weight * offsets @ offsets), float(response)

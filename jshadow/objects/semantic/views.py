@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 
 from jshadow.data.boxes import Boxes, FrameBoxes
 from jshadow.data.images import Photo
-from jshadow.models.dinov2 import PATCH
+from jshadow.models.dinov2_sizes import PATCH
 from jshadow.objects.overlap import box_centres, box_sizes, boxes_around
 from jshadow.objects.pyramid import Octaves
 from jshadow.objects.sampling import darken, random_distortions

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int8, UInt8
 
 from jshadow.colour import lab_planes
-from jshadow.models.dinov2 import PATCH, WIDTH, Dinov2
+from jshadow.models.dinov2 import Dinov2
+from jshadow.models.dinov2_sizes import PATCH, WIDTH
 from jshadow.recovery.placing import IGNORED, SHADOW, Marks, Pixels
 from jshadow.regions.canvas import Canvas
 from jshadow.regions.cells import region_sums, to_cells
