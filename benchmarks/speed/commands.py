@@ -1,7 +1,6 @@
 """Every command's time and peak memory, with an empty and then a filled compilation cache."""
 
 import os
-import sys
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -53,43 +52,49 @@ def photo_commands(data: Path) -> dict[str, list[object]]:
 
 def object_commands(model: Path) -> dict[str, list[object]]:
     train, test = DATA / "penn-fudan/train", DATA / "penn-fudan/test"
+    training = ["--images", train / "images", "--boxes", train / "boxes", "--out", "OUT"]
     return {
-        "objects train": ["--images", train / "images", "--boxes", train / "boxes", "--out", "OUT"],
-        "objects train --representation semantic": [
-            "--images",
-            train / "images",
-            "--boxes",
-            train / "boxes",
-            "--out",
-            "OUT",
-        ],
+        "objects train": training,
+        "objects train --representation semantic": training,
         "objects evaluate": ["--images", test / "images", "--boxes", test / "boxes", "--model", model],
         "objects detect": [test / "images", "--model", model, "--out", "OUT"],
     }
 
 
-def main(inputs: list[str] = (*SIDES, "people"), only: str = "", beside: str = "") -> None:
-    """--only keeps the commands whose names start with it. --beside COMMIT times that commit too, in turns."""
+def cold_and_warm(command: list[object], folder: Path) -> list[tuple[float, float]]:
+    """Seconds and GiB of two runs that share a new compilation cache. They write to `cold` and `warm` in the folder."""
+    return [
+        run_command(
+            [folder / state if word == "OUT" else word for word in command],
+            quiet=True,
+            JAX_COMPILATION_CACHE_DIR=str(folder / "cache"),
+        )
+        for state in ("cold", "warm")
+    ]
+
+
+def main(inputs: list[str] = (*SIDES, "people"), only: str = "", beside: str = "", repeats: int = 2) -> None:
+    """The least of several runs. --only keeps the commands that start with it. --beside COMMIT times that too."""
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         programs = {commit or "now": jshadow_at(commit, scratch) for commit in dict.fromkeys(["", beside])}
-        # Installed packages have bytecode.
-        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(scratch / "bytecode"))
-        os.environ["PYTHONDONTWRITEBYTECODE"] = ""
-        run_command([sys.executable, "-c", "import jshadow.cli, jshadow.throughput.suite, jshadow.training.run"])
+        os.environ["PYTHONDONTWRITEBYTECODE"] = ""  # Installed packages have bytecode.
         print("--help: {:.1f} s, {:.2f} GiB".format(*run_command([*programs["now"], "--help"], quiet=True)))
         for kind in inputs:
             if kind in SIDES:
                 write_photos(scratch / kind, SIDES[kind])
-            model = scratch / f"{kind} objects train now cold"
+            model = scratch / f"{kind} objects train now 0" / "cold"
             for name, words in (photo_commands(scratch / kind) if kind in SIDES else object_commands(model)).items():
-                for version, state in product(programs, ("cold", "warm")) if name.startswith(only) else ():
-                    if "semantic" in name and version != "now":  # Earlier commits may lack it.
-                        continue
-                    out, cache = (scratch / f"{kind} {name} {version} {last}" for last in (state, "cache"))
-                    command = [*programs[version], *name.split(), *(out if word == "OUT" else word for word in words)]
-                    seconds, memory = run_command(command, quiet=True, JAX_COMPILATION_CACHE_DIR=str(cache))
-                    print(f"{name}, {kind}, {version}, {state}: {seconds:.1f} s, {memory:.2f} GiB", flush=True)
+                if not name.startswith(only):
+                    continue
+                # Earlier commits may lack the semantic representation.
+                runs: dict[str, list] = {version: [] for version in (["now"] if "semantic" in name else programs)}
+                for repeat, version in product(range(repeats), runs):
+                    command = [*programs[version], *name.split(), *words]
+                    runs[version].append(cold_and_warm(command, scratch / f"{kind} {name} {version} {repeat}"))
+                for version, found in runs.items():
+                    (cold, memory), (warm, _) = np.min(found, axis=0)
+                    print(f"{name}, {kind}, {version}: {cold:.1f} / {warm:.1f} s, {memory:.2f} GiB", flush=True)
 
 
 if __name__ == "__main__":

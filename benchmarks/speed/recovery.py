@@ -25,15 +25,8 @@ def main(split: str = "train", runs: list[str] = RUNS) -> None:
             if run == "peer":
                 ours = scratch / str(runs.index("paper"))
                 np.save(ours / "bank.npy", np.concatenate([mr8_bank().real, mr8_bank().imag]))
-                command = [
-                    PEER_PYTHON,
-                    "-m",
-                    "benchmarks.peers.recovery",
-                    data / "images",
-                    data / "lazy_masks",
-                    ours,
-                    out,
-                ]
+                folders = [data / "images", data / "lazy_masks", ours, out]
+                command = [PEER_PYTHON, "-m", "benchmarks.peers.recovery", *folders]
             else:
                 options = ["--masks", data / "lazy_masks", "--out", out, "--method", method]
                 command = [*jshadow_at(commit, scratch), "recover", data, *options]
