@@ -30,7 +30,7 @@ def loo_path(
 ) -> Float[Array, "regs n"] | Float[Array, "regs n k"]:
     """`loo_errors` for each λ in `regs`, from one eigendecomposition.
 
-    On a CPU that costs as much as ten calls of `loo_errors`, whatever the number of λ. A derivative costs one such
+    On a CPU that costs as much as 10 to 20 calls of `loo_errors`, whatever the number of λ. A derivative costs one such
     call for each λ.
 
     Args:
