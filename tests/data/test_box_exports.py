@@ -44,6 +44,10 @@ EXPORTS = {
         "gt/gt.txt": "2,1,21,31,60,120,1,2,1.0\n3,2,5,5,9,9,0,1,1.0\n",
         "gt/labels.txt": "dog\ncat",
     },
+    "MOT, saved by a spreadsheet": {
+        "gt/gt.txt": "2;1;21;31;60;120;1;1;1\r\n;;;;;;;;\r\n",
+        "gt/labels.txt": "cat",
+    },
     "CVAT, turned": {"all.xml": cvat('<box label="cat" xtl="-10" ytl="60" xbr="110" ybr="120" rotation="90"/>')},
     "CVAT's tracks": {
         "all.xml": '<annotations><track label="cat"><box frame="1" outside="0" xtl="20" ytl="30" xbr="80" ybr="150"/>'

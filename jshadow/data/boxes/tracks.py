@@ -12,12 +12,13 @@ from jshadow.data.boxes.entries import Entry, Marked, checked_box, envelope, rea
 from jshadow.errors import UserError
 
 _MOT_COLUMNS = (6, 7, 9, 10)  # Eight are VOT's four corners.
+_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 
 
 def is_mot(text: str) -> bool:
     """Whether the first line has as many columns as a MOT file's."""
-    first = text.strip().partition("\n")[0].strip(", \t\r")
-    return len(re.split(r"\s*,\s*|\s+", first)) in _MOT_COLUMNS and not re.search(r"[;\t].*,|,.*[;\t]", first)
+    first = text.strip().partition("\n")[0].strip(",; \t\r")
+    return len(_SEPARATOR.split(first)) in _MOT_COLUMNS and not re.search(r"[;\t].*,|,.*[;\t]", first)
 
 
 def read_mot(path: Path, names: Sequence[str]) -> list[Entry]:
@@ -30,7 +31,7 @@ def read_mot(path: Path, names: Sequence[str]) -> list[Entry]:
     )
     entries = [Entry(name, []) for name in names]
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        if not line.strip(", \t"):
+        if not line.strip(",; \t"):
             continue
         with blaming(f"{path}, line {number}, read as MOT"):
             values = _numbers(line.strip())
@@ -81,4 +82,4 @@ def _read_track_line(line: str) -> list[Marked]:
 def _numbers(line: str) -> list[float]:
     if "," in line and re.search(r"[;\t]|\d +\d", line):
         raise ValueError(f"{line!r} mixes commas with another separator. Write decimals with a point")
-    return [float(field.strip('"')) for field in re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; ") or "0")]
+    return [float(field.strip('"')) for field in _SEPARATOR.split(line.rstrip(",; ") or "0")]
