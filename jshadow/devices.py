@@ -77,7 +77,10 @@ def shard(items: Sequence[Tree], length: int) -> Tree:
 
 
 def map_batch(function: Callable[[Tree], Tree], batch: Tree) -> Tree:
-    """`jax.vmap(function)(batch)`. One item runs as it is: a CPU's batched matrix product is a fifth slower."""
+    """`jax.vmap(function)(batch)`. One item runs as it is, since a CPU's batched matrix product is slower.
+
+    With `vmap` alone, `recover --method paper` takes 32 s for 120 photos, not 26.
+    """
     if len(jax.tree.leaves(batch)[0]) > 1:
         return jax.vmap(function)(batch)
     return jax.tree.map(lambda result: result[None], function(jax.tree.map(lambda rows: rows[0], batch)))

@@ -45,7 +45,7 @@ EXPORTS = {
         "gt/labels.txt": "dog\ncat",
     },
     "MOT, saved by a spreadsheet": {
-        "gt/gt.txt": "2;1;21;31;60;120;1;1;1\r\n;;;;;;;;\r\n",
+        "gt/gt.txt": "2;1;21;31;60;120;1;1;1\r\n;;;;;;;;\r\n3;2;5;5;9;9;0;1;1\r\n",
         "gt/labels.txt": "cat",
     },
     "CVAT, turned": {"all.xml": cvat('<box label="cat" xtl="-10" ytl="60" xbr="110" ybr="120" rotation="90"/>')},
