@@ -221,7 +221,7 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
 
 def _is_cut_short(page: tifffile.TiffPage | tifffile.TiffFrame | None, file_size: int) -> bool:
     """tifffile fills in what is missing with zeros. Some writers overstate a plain last strip, which is no loss."""
-    if page is None:
+    if page is None or page.keyframe is None:
         return True
     counts = np.array(page.databytecounts, np.int64)
     present = np.clip(file_size - np.array(page.dataoffsets, np.int64), 0, counts).sum()

@@ -60,14 +60,14 @@ def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
         stream = container.streams.best("video")
         assert isinstance(stream, av.VideoStream)
         stream.thread_type = "AUTO"
-        period = 1 / Fraction(stream.guessed_rate or 25)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        ratios = stream.guessed_rate or 25, stream.sample_aspect_ratio or 1
+        rate, aspect = (Fraction(ratio.numerator, ratio.denominator) for ratio in ratios)
         origin, start, duration = None, Fraction(0), Fraction(0)
         try:
             for packet in container.demux():
                 if (time := packet.dts if packet.pts is None else packet.pts) is not None:
                     reached = max(reached, (time + (packet.duration or 0)) * packet.time_base)
-                if packet.stream.index != stream.index:
+                if packet.stream is not stream:
                     continue
                 is_whole = not packet.is_corrupt if packet.size else is_whole
                 for frame in stream.decode(packet):
@@ -77,7 +77,7 @@ def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
                     else:  # The first frame, or a clock that is missing or was set back.
                         start += duration
                         origin = origin if stamp is None else stamp - start
-                    duration = frame.duration * packet.time_base or period
+                    duration = frame.duration * packet.time_base or 1 / rate
                     if frame.is_corrupt:
                         note(f"{path}: some frames are damaged, and were patched up by the decoder.")
                     orientation = _ORIENTATIONS.get(round(frame.rotation / 90) % 4, 1)
@@ -86,7 +86,7 @@ def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
                     yield TimedFrame(pixels, start, duration, 1 / aspect if orientation >= 5 else aspect)
         except av.FFmpegError:
             is_whole = False
-        if not (count and is_whole) or _is_cut_short(container, reached + _SLACK_FRAMES * max(period, duration)):
+        if not (count and is_whole) or _is_cut_short(container, reached + _SLACK_FRAMES * max(1 / rate, duration)):
             raise UserError(f"{path}: the video is damaged or cut short; {count} frames could be decoded.")
 
 
