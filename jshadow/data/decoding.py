@@ -42,7 +42,6 @@ IMAGE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix i
 MASK_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 _LOSSY = frozenset(["AVIF", "HEIF", "JPEG", "MPO"])
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-# 8-bit grey or RGB, with at most a date and a resolution between the header and the pixels.
 _JPEG_END = b"\xff\xd9"
 _NOT_JPEG = re.compile(rb"\xff+[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xff]")  # A marker that has no place among the scans.
 
