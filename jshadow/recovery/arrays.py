@@ -115,14 +115,18 @@ def recover_masks(
     driver = start_driver(source, settings, MemoryStore(), track)
     plan = make_plan(driver, settings)
 
-    def revise(index: int) -> tuple[Mask, Mask, np.ndarray]:
-        _, after, held_back, _, probability = plan.revise(index)
-        return after, held_back, after * np.uint8(255) if probability is None else probability
+    def revise(index: int) -> tuple[Mask, Mask, np.ndarray, str]:
+        _, labels, held_back, probability, cause, *_ = plan.revise(index)
+        after = np.asarray(labels) == 1
+        held_back = np.zeros_like(after) if held_back is None else held_back
+        return after, held_back, after * np.uint8(255) if probability is None else probability, cause
 
     revisions = list(thread_map(revise, driver.own))
-    after, held_back, probabilities = (hosts.gather([each[field] for each in revisions]) for field in range(3))
+    after, held_back, probabilities = (
+        hosts.gather([np.asarray(each[field]) for each in revisions]) for field in range(3)
+    )
     clusters = [members.tolist() for members in plan.clusters]
-    return Recovered(after, held_back, clusters, probabilities, list(plan.causes) or [""] * len(indices))
+    return Recovered(after, held_back, clusters, probabilities, hosts.gather_records([each[3] for each in revisions]))
 
 
 def _as_mask(values: ArrayLike, shape: tuple[int, ...], name: str) -> Mask:

@@ -15,6 +15,7 @@ from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
 from jshadow.data.recovered import CHANGES, LABELLING, MASKS, PROBABILITIES, RANKING, SUMMARY, changes_path, mask_path
 from jshadow.errors import UserError, note
+from jshadow.labels import SHADOW, VOID
 from jshadow.recovery.plan import Plan
 from jshadow.recovery.report import Change, render_report, write_preview
 
@@ -81,7 +82,11 @@ def write_photo(
 ) -> Change:
     """One photo's mask, probabilities, changes and preview."""
     name, out = example.name, outputs.folder
-    before, after, held_back, ignored, probability = plan.revise(index)
+    given, revised, held_back, probability, cause, *_ = plan.revise(index)
+    if revised is None:
+        revised = np.full(example.read()[1].shape, VOID, np.uint8)
+    before, after, ignored = (revised * 0 if given is None else given) == SHADOW, revised == SHADOW, revised == VOID
+    held_back = np.zeros_like(after) if held_back is None else held_back
     status = "trusted" if name in decisions.trusted else "rejected" if name in decisions.rejected else "applied"
     if name in decisions.reviewed and outputs.state(mask_path(out, name)) is not State.FREE:
         status = "edited"
@@ -102,9 +107,8 @@ def write_photo(
     with outputs.writing(changes_path(out, name)) as partial:
         partial.write_bytes(encode_changes(Changes(before, after, ignored)))
     with outputs.writing(_preview_path(out, index)) as partial:
-        write_preview(partial, plan.placed(index), before, after)
+        write_preview(partial, lambda shape: plan.preview(index, shape), before, after)
     counts = (np.count_nonzero(pixels) for pixels in (before, after & ~before, before & ~after, held_back))
-    cause = plan.causes[index] if plan.causes else ""
     return Change(name, index, cluster, status, cause, before.size, *map(int, counts))
 
 

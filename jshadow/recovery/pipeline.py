@@ -20,13 +20,14 @@ from jshadow.recovery import folder
 from jshadow.recovery.driver import Photos
 from jshadow.recovery.exports import NO_EXPORTS, Exports, export, export_paths
 from jshadow.recovery.methods import make_plan, start_driver
-from jshadow.recovery.plan import DISPUTED, UNLABELLED, Plan
+from jshadow.recovery.plan import Cause, Plan
 from jshadow.recovery.report import Change
 from jshadow.recovery.reviewed import find_reviewed, reviewed_at_source
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
 
 SUMMARY_FORMAT = 1
+DISPUTED, UNLABELLED = "disputed", Cause.UNLABELLED
 _REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
 
 

@@ -1,42 +1,51 @@
 """What either method hands back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int, UInt8
 
-from jshadow.data.masks import Mask
-from jshadow.recovery.placing import Placed
-
-DISPUTED, UNLABELLED = "disputed", "unlabelled"  # The causes that are no fault of a mask.
+from jshadow.data.images import Photo
+from jshadow.labels import LabelMap
 
 Members = Int[np.ndarray, " _members"]  # Indices of photos.
 
 
-class Revision(NamedTuple):
-    """One photo's masks, at its own size."""
+class Cause(StrEnum):
+    """What is the matter with a mask as a whole."""
 
-    before: Mask
-    after: Mask
-    held_back: Mask  # Pixels that would have changed too, but for a budget.
-    ignored: Mask
-    probability: UInt8[np.ndarray, "height width"] | None = None  # Of shadow, in 255ths, if the method has one.
+    NONE = ""
+    INVERTED = "inverted"
+    MIRRORED = "mirrored"
+    UPSIDE_DOWN = "upside down"
+    ROTATED = "rotated"
+    EMPTY = "empty"  # The annotator skipped the photo.
+    ANOTHER_PHOTOS = "another photo's"  # Such a mask is left as it is, for a person to look at first.
+    UNLABELLED = "unlabelled"
+
+
+class Revision(NamedTuple):
+    """What a method makes of one photo, at the photo's own size. `None` marks what it has no opinion on."""
+
+    before: LabelMap | None
+    after: LabelMap | None  # Its `VOID` pixels need not be those of `before`, if the mask was turned back.
+    held_back: np.ndarray | None = None  # True at the pixels that would have changed too, but for a budget.
+    probability: UInt8[np.ndarray, "height width"] | None = None  # Of shadow, in 255ths.
+    cause: Cause = Cause.NONE
+    error_before: float | None = None  # The estimated share of wrong pixels among the labelled ones.
+    error_after: float | None = None
 
 
 class Plan(NamedTuple):
     """What a method has worked out, ready to apply to each of this host's photos."""
 
     revise: Callable[[int], Revision]
-    placed: Callable[[int], Placed]
+    preview: Callable[[int, tuple[int, int]], Photo]  # A photo at that height and width, without decoding it again.
     clusters: list[Members]  # Of all hosts' photos. The semantic method's clusters are its scenes.
     details: list[dict[str, float]]  # Each cluster's figures, for the summary.
-    causes: Sequence[str] = ()  # For each photo, what is the matter with its mask, or "". Empty if no method looked.
-
-
-def unchanged(mask: Mask, ignored: Mask) -> Revision:
-    """The revision that leaves a mask as it is."""
-    return Revision(before=mask, after=mask, held_back=np.zeros_like(mask), ignored=ignored)
+    abstention: str = ""  # If the method could not judge the set, why not, as a sentence. It then changes no mask.
 
 
 def members_of(groups: Int[np.ndarray, " photos"]) -> list[Members]:

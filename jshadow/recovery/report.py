@@ -1,7 +1,7 @@
 """The page that shows what recovery changed (Figs. 2 and 7). It needs no server and no network."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -13,7 +13,6 @@ from jshadow.data.images import fit_within, resize, write_jpeg
 from jshadow.data.masks import Mask
 from jshadow.data.names import LIST_HEADER
 from jshadow.data.recovered import changes_path
-from jshadow.recovery.placing import Placed
 from jshadow.viewer import COLOURS, render_page
 
 _PREVIEW_SIDE = 384
@@ -58,10 +57,10 @@ class Links(NamedTuple):
     masks: str
 
 
-def write_preview(path: Path, placed: Placed, before: Mask, after: Mask) -> None:
+def write_preview(path: Path, photo_at: Callable[[tuple[int, int]], np.ndarray], before: Mask, after: Mask) -> None:
     """The photo twice: plain, and with the mask and its changes."""
     shape = fit_within(before.shape, _PREVIEW_SIDE)
-    photo = placed.upright(shape)
+    photo = photo_at(shape)
     marked = photo.copy()
     # The changes come last, and cover every pixel that they touch, so that thin ones show.
     for name, area in (

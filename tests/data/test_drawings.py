@@ -20,7 +20,7 @@ from jshadow.data.images import write_png
 from jshadow.data.masks import MaskValues
 from jshadow.data.sample import generate_scene
 from jshadow.errors import UserError
-from jshadow.recovery.placing import Placed
+from jshadow.labels import label_map
 from jshadow.recovery.plan import Plan, Revision
 
 PHOTO = generate_scene(0, (48, 64))[0]
@@ -156,9 +156,10 @@ def recover(run_cli, tmp_path, monkeypatch):
     def plan(driver, _):
         def revise(index):
             _, mask, ignored, _ = driver.photos.read(index)
-            return Revision(mask, (mask & (ROWS < 20)) | np.roll(mask, (-8, 30), (0, 1)), mask & False, ignored)
+            after = (mask & (ROWS < 20)) | np.roll(mask, (-8, 30), (0, 1))
+            return Revision(label_map(mask, ignored), label_map(after, ignored))
 
-        return Plan(revise, lambda index: Placed(PHOTO, None, np.array([48, 64])), [np.array([0])], [{}])
+        return Plan(revise, lambda index, shape: np.zeros((*shape, 3), np.uint8), [np.array([0])], [{}])
 
     monkeypatch.setattr("jshadow.recovery.pipeline.make_plan", plan)
     folders = ("--images", tmp_path / "images", "--out", tmp_path / "out", "--method", "paper")

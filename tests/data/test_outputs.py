@@ -15,6 +15,7 @@ from jshadow.data.images import write_png
 from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.record import Record
 from jshadow.data.sample import write_sample
+from jshadow.labels import label_map
 from jshadow.recovery.placing import Placed
 from jshadow.recovery.plan import Plan, Revision
 
@@ -54,10 +55,10 @@ def run(run_cli, monkeypatch):
 
     def plan(driver, _):
         def revise(index):
-            return Revision(noise() > 0.5, noise() > 0.5, *np.zeros((2, 24, 32), bool), None)
+            return Revision(label_map(noise() > 0.5), label_map(noise() > 0.5))
 
         placed = Placed(np.zeros((24, 32, 3), np.uint8), None, np.array([24, 32]))
-        return Plan(revise, lambda index: placed, [np.array(driver.everything)], [{}])
+        return Plan(revise, lambda index, shape: placed.upright(shape), [np.array(driver.everything)], [{}])
 
     def mortal(function):
         def step(*arguments, **options):

@@ -7,6 +7,7 @@ photos ─ describe ─▶ Tables ─ solve ─▶ Solutions ─ revise ─▶ m
 
 import numpy as np
 
+from jshadow.labels import label_map
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.paper.cluster import find_clusters, largest_cluster
 from jshadow.recovery.paper.describe import describe_regions
@@ -43,7 +44,7 @@ def plan(driver: Driver, settings: Settings) -> Plan:
         regions = restore(described.segments(index).regions, before.shape)
         flips, held_back = (by_region.take(regions) for by_region in outcomes[index])
         after = np.where((flips == 0) | ignored, before, flips > 0)
-        return Revision(before, after, held_back & ~ignored, ignored)
+        return Revision(label_map(before, ignored), label_map(after, ignored), held_back & ~ignored)
 
     details = [{name: getattr(solution, name).item() for name in _FIGURES} for solution in solutions]
-    return Plan(revise, placed, clusters, details)
+    return Plan(revise, lambda index, shape: placed(index).upright(shape), clusters, details)

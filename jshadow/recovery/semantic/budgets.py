@@ -11,6 +11,7 @@ from jshadow.data.examples import Annotated
 from jshadow.data.images import Photo
 from jshadow.data.masks import Mask
 from jshadow.edges import guided_coefficients
+from jshadow.labels import label_map
 from jshadow.recovery.plan import Revision
 from jshadow.regions.canvas import restore
 
@@ -108,10 +109,12 @@ def spend(proposal: Proposal, mask: Mask, ignored: Mask, least: int, affordable:
 
     wanted = flipped(least, least)
     if max(affordable) <= least:
-        return Revision(mask, wanted, np.zeros_like(mask), ignored, probability)
+        return Revision(label_map(mask, ignored), label_map(wanted, ignored), None, probability)
     after = flipped(*(max(least, each) for each in affordable))
     held_back = after != wanted  # What a budget holds, it holds in training too.
-    return Revision(mask, after, held_back, ignored, np.where(held_back, certain(after), probability))
+    return Revision(
+        label_map(mask, ignored), label_map(after, ignored), held_back, np.where(held_back, certain(after), probability)
+    )
 
 
 def _spare_thin(levels: Levels, mask: Mask, side: int) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from jshadow import devices, hosts
 from jshadow.data.outputs import file_digest
+from jshadow.labels import label_map
 from jshadow.recovery.driver import Driver
-from jshadow.recovery.plan import Plan, Revision, members_of, unchanged
+from jshadow.recovery.plan import Cause, Plan, Revision, members_of
 from jshadow.recovery.semantic import budgets, decision, diagnose
 from jshadow.recovery.semantic.budgets import Odds, Proposal
 from jshadow.recovery.semantic.consulted import consult_set
@@ -89,12 +90,13 @@ def plan(driver: Driver, settings: Settings) -> Plan:
 
     def revise(index: int) -> Revision:
         mask, ignored = described.given(index).unpack()
+        before, cause = label_map(mask, ignored) if driver.photos.labelled[index] else None, verdicts[index].cause
         if not verdicts[index].may_change:
-            return unchanged(mask, ignored)
+            return Revision(before, before, cause=Cause(cause))
         if verdicts[index].fault == Fault.UNLABELLED:
             ignored = np.zeros_like(mask)
-        return budgets.spend(proposals(index), mask, ignored, least[index], lowest if is_budgeted(index) else (1, 1))
+        spent = budgets.spend(proposals(index), mask, ignored, least[index], lowest if is_budgeted(index) else (1, 1))
+        return spent._replace(before=before, cause=Cause(cause))
 
     scenes = members_of(consulted.scenes)
-    causes = [verdict.cause for verdict in verdicts]
-    return Plan(revise, described.placed, scenes, [{"scenes": 1}] * len(scenes), causes)
+    return Plan(revise, lambda i, shape: described.placed(i).upright(shape), scenes, [{"scenes": 1}] * len(scenes))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jshadow.errors import note
-from jshadow.recovery.plan import DISPUTED
 from jshadow.recovery.semantic import diagnose
 from jshadow.recovery.semantic.consult import Evidence
 from jshadow.recovery.semantic.decision import Rule
@@ -36,7 +35,7 @@ class Verdict(NamedTuple):
     @property
     def cause(self) -> str:
         """Why the mask needs a look, in words, or the empty string."""
-        return DISPUTED if self.is_disputed else Fault(self.fault).cause
+        return Fault(self.fault).cause
 
 
 def judge(evidence: Evidence, has_prior: bool, is_trusted: bool) -> Verdict:
