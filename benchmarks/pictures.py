@@ -11,9 +11,9 @@ import skimage.data
 from playwright.sync_api import sync_playwright
 
 from benchmarks.paths import ROOT
-from jshadow.data.images import read_photo, resize, write_jpeg
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import write_sample
+from jshadow.formats.masks import read_mask
+from jshadow.io.images import read_photo, resize, write_jpeg
 
 DOCS = ROOT / "docs"
 JSHADOW = Path(sys.executable).with_name("jshadow")

@@ -13,9 +13,9 @@ from hypothesis import settings
 import jshadow
 from benchmarks.paths import DATA
 from jshadow import cli
-from jshadow.data.images import write_jpeg
 from jshadow.data.sample import generate_scene, write_sample
 from jshadow.errors import UserError
+from jshadow.io.images import write_jpeg
 from jshadow.models import dinov2
 from jshadow.models.pretrained import load_weights
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from benchmarks.data import build
-from jshadow.data.images import write_jpeg
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene
+from jshadow.formats.masks import read_mask
+from jshadow.io.images import write_jpeg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -14,9 +14,9 @@ from benchmarks.data.noise import scribble
 from benchmarks.paths import DATA
 from jshadow.annotation.folder import annotate_folder
 from jshadow.annotation.segment import grow_strokes
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import read_photo
-from jshadow.data.masks import MaskValues, read_mask
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import MaskValues, read_mask
+from jshadow.io.images import read_photo
 from jshadow.metrics import count_pixels, pool
 from jshadow.throughput.timing import time_once
 

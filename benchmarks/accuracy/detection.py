@@ -17,13 +17,13 @@ import typer
 from benchmarks.paths import DATA
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import stretch
-from jshadow.data.listing import find_files
 from jshadow.data.sample import write_video
-from jshadow.data.video import read_frames
+from jshadow.datasets.api import open_dataset
 from jshadow.detection import Detector
 from jshadow.detection.steadying import steady
+from jshadow.io.images import stretch
+from jshadow.io.listing import find_files
+from jshadow.io.video import read_frames
 from jshadow.metrics import count_pixels, pool
 
 Pairs = list[tuple[np.ndarray, np.ndarray]]

@@ -12,7 +12,7 @@ from benchmarks.paths import DATA
 from benchmarks.weights.detector import FOLDS, SERIES
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.datasets import open_dataset
+from jshadow.datasets.api import open_dataset
 from jshadow.detection import Detector
 from jshadow.evaluation.of_models import score_detector
 from jshadow.metrics import pool

@@ -15,7 +15,7 @@ import typer
 from benchmarks.paths import DATA
 from jshadow.annotation.correct import bin_colours
 from jshadow.annotation.strokes import Stroke, apply_stroke, draw_strokes
-from jshadow.data.datasets import open_dataset
+from jshadow.datasets.api import open_dataset
 from jshadow.metrics import count_pixels
 from jshadow.throughput.timing import time_once
 

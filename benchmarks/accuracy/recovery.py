@@ -10,8 +10,8 @@ import typer
 from benchmarks.data.noisy_sets import KINDS, Noisy, noisy_set
 from benchmarks.paths import DATA
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.data.datasets import open_dataset
-from jshadow.data.masks import MaskValues
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import MaskValues
 from jshadow.metrics import count_pixels, pool
 from jshadow.parallel import thread_map
 from jshadow.recovery.driver import Driver

@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks.paths import DATA
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.datasets import open_dataset
-from jshadow.data.examples import Example
-from jshadow.data.images import fit_within, resize
+from jshadow.datasets.api import open_dataset
+from jshadow.datasets.examples import Example
 from jshadow.detection import Detector
+from jshadow.io.images import fit_within, resize
 from jshadow.metrics import count_pixels, pool
 from jshadow.training.recipes import default_settings
 from jshadow.training.run import train

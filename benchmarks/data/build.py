@@ -16,9 +16,9 @@ import typer
 
 from benchmarks.data.noise import lazy
 from benchmarks.paths import DATA
-from jshadow.data.images import read_photo, write_jpeg
-from jshadow.data.masks import write_mask
-from jshadow.data.outputs import atomic_path
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import read_photo, write_jpeg
+from jshadow.io.outputs import atomic_path
 
 SPLITS = Path(__file__).with_name("splits")
 LAZY_SEED = 1

@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage.segmentation import felzenszwalb
 
 from jshadow.annotation.segment import grow_strokes
-from jshadow.data.images import fit_within, resize
+from jshadow.io.images import fit_within, resize
 
 
 def lazy(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:

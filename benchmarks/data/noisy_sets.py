@@ -8,11 +8,11 @@ import numpy as np
 
 from benchmarks.data import noise
 from benchmarks.paths import DATA
-from jshadow.data.datasets import open_dataset
-from jshadow.data.examples import Example
-from jshadow.data.images import read_photo, write_jpeg
-from jshadow.data.listing import find_files
-from jshadow.data.masks import read_mask, write_mask
+from jshadow.datasets.api import open_dataset
+from jshadow.datasets.examples import Example
+from jshadow.formats.masks import read_mask, write_mask
+from jshadow.io.images import read_photo, write_jpeg
+from jshadow.io.listing import find_files
 from jshadow.parallel import thread_map
 
 SHADOW_FREE = {"shadow-free": 0.12, "mostly-shadow-free": 0.5}  # The share of such photos in a careful set.

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from benchmarks.paths import DATA, PEER_PYTHON, ROOT
-from jshadow.data.images import Photo
+from jshadow.io.images import Photo
 from jshadow.objects import Detector, Footage, FrameBoxes, Settings, load_detector, save_detector, train_detector
 from jshadow.objects.intrinsic import log_light_levels
 

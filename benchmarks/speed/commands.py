@@ -12,9 +12,9 @@ import typer
 from benchmarks.data.noise import scribble
 from benchmarks.paths import DATA
 from benchmarks.speed.process import jshadow_at, run_command
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import resize, write_jpeg, write_png
-from jshadow.data.masks import write_mask
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import resize, write_jpeg, write_png
 from jshadow.parallel import thread_map
 
 SIDES = {"tiny": [100], "mixed": np.geomspace(200, 4000, 24)}  # Each photo's longer side.

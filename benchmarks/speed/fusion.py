@@ -14,9 +14,9 @@ from flax import nnx
 from benchmarks.paths import DATA
 from benchmarks.peers.torch_models import fuse_patch_by_patch
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.images import read_photo, resize
-from jshadow.data.listing import find_files
 from jshadow.detection.predictors import compiled
+from jshadow.io.images import read_photo, resize
+from jshadow.io.listing import find_files
 from jshadow.models.fusion import fuse
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.saved import SavedModel

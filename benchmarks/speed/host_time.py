@@ -23,7 +23,7 @@ BATCH, PHOTOS, TRAINING_STEPS = 16, 380, 200
 
 def recovery(method: str, scratch: Path) -> Callable[[], None]:
     from jshadow.cli.common import enable_compilation_cache
-    from jshadow.data.datasets import open_dataset
+    from jshadow.datasets.api import open_dataset
     from jshadow.lssvm import scheduling
     from jshadow.recovery import driver, methods
     from jshadow.recovery.paper import cluster, describe, solve
@@ -64,7 +64,7 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
 
 def training_input() -> Callable[[], None]:
     from jshadow.cpu import keep_freed_memory
-    from jshadow.data.datasets import open_dataset
+    from jshadow.datasets.api import open_dataset
     from jshadow.models.patch_cnn import PatchCnn
     from jshadow.models.semantic import STRIDE, view_side
     from jshadow.training.augmentation import semantic_sampler

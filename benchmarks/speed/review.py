@@ -17,8 +17,8 @@ import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.paths import DATA
-from jshadow.data.images import read_photo, stretch, write_jpeg
-from jshadow.data.listing import find_files
+from jshadow.io.images import read_photo, stretch, write_jpeg
+from jshadow.io.listing import find_files
 
 # Milliseconds from the next event of a kind until the page's work is done and a frame has been drawn.
 STOPWATCH = """kind => { window.took = new Promise(resolve => addEventListener(kind, async event => {

@@ -14,9 +14,9 @@ from benchmarks.paths import DATA
 from benchmarks.speed.process import run_command
 from jshadow.clustering.descriptors import SIDE, descriptor, gist_and_lab, gist_transfers
 from jshadow.clustering.pgp import cluster_photos
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import resize, write_jpeg
-from jshadow.data.masks import write_mask
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import resize, write_jpeg
 from jshadow.models.dinov2_sizes import WIDTH
 from jshadow.parallel import thread_map
 from jshadow.recovery.semantic.scenes import find_scenes

@@ -16,9 +16,9 @@ from benchmarks.data.noisy_sets import Noisy, noisy_set
 from jshadow import devices
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.fingerprints import fingerprint, matches
-from jshadow.data.tensors import write_tensors
 from jshadow.detection import Detector
+from jshadow.io.fingerprints import fingerprint, matches
+from jshadow.io.tensors import write_tensors
 from jshadow.recovery.methods import start_driver
 from jshadow.recovery.pipeline import open_photos
 from jshadow.recovery.placing import SHADOW

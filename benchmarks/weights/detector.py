@@ -17,13 +17,13 @@ import typer
 from benchmarks.paths import DATA
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import keep_freed_memory
-from jshadow.data.datasets import open_dataset
-from jshadow.data.examples import Example
-from jshadow.data.images import read_photo, write_png
-from jshadow.data.listing import find_files
-from jshadow.data.outputs import write_json
-from jshadow.data.tensors import read_tensors, write_tensors
+from jshadow.datasets.api import open_dataset
+from jshadow.datasets.examples import Example
 from jshadow.detection import Detector
+from jshadow.io.images import read_photo, write_png
+from jshadow.io.listing import find_files
+from jshadow.io.outputs import write_json
+from jshadow.io.tensors import read_tensors, write_tensors
 from jshadow.metrics import count_pixels, pool
 from jshadow.models.saved import CONFIG, FINGERPRINTS, SavedModel
 from jshadow.training.recipes import default_settings

@@ -12,9 +12,8 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 from scipy import ndimage
 
-from jshadow.data.images import Photo, fit_within, resize
-from jshadow.data.masks import Mask
 from jshadow.edges import guided_coefficients
+from jshadow.io.images import Mask, Photo, fit_within, resize
 
 Plane = Float[np.ndarray, "rows columns"]
 Colours = Int[np.ndarray, "rows columns"]  # Each pixel's bin, at the working size.

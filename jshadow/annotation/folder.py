@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.annotation.segment import grow_strokes
-from jshadow.data.images import read_turned_photo
-from jshadow.data.masks import write_mask
-from jshadow.data.masks.census import Census, take_census
-from jshadow.data.masks.convention import settle
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import refuse_overwriting
-from jshadow.data.pairing import Folder, Pair, pair_folders
-from jshadow.data.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
+from jshadow.datasets.pairing import Folder, Pair, pair_folders
 from jshadow.errors import UserError, note, raise_together
+from jshadow.formats.masks import write_mask
+from jshadow.formats.masks.census import Census, take_census
+from jshadow.formats.masks.convention import settle
+from jshadow.formats.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
+from jshadow.io.images import read_turned_photo
+from jshadow.io.outputs import refuse_overwriting
 from jshadow.parallel import Tracker, thread_map, untracked
 
 

@@ -7,8 +7,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt16
 
 from jshadow import lssvm
 from jshadow.annotation.star import geodesic_parents, star_cut
-from jshadow.data.images import Photo
-from jshadow.data.masks import Mask
+from jshadow.io.images import Mask, Photo
 from jshadow.regions.bilateral import log_lightness, nearby_means
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import touching

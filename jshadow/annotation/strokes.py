@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from jshadow.annotation.correct import Colours, spread_stroke
-from jshadow.data.images import resize
-from jshadow.data.masks import Mask
+from jshadow.io.images import Mask, resize
 
 _SUBPIXEL_BITS = 4
 

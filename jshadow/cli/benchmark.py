@@ -40,8 +40,8 @@ def benchmark(
     import jax
 
     from jshadow.data.output_folder import OutputFile
-    from jshadow.data.outputs import write_json
     from jshadow.devices import describe_devices
+    from jshadow.io.outputs import write_json
     from jshadow.throughput import suite
 
     files = [OutputFile.checked(out / name, "benchmark", [], overwrite) for name in _RESULTS] if out else []

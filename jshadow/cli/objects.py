@@ -166,6 +166,6 @@ def evaluate(
 
 
 def _box_files(boxes: Path) -> list[Path]:
-    from jshadow.data.boxes.reading import SUFFIXES
+    from jshadow.datasets.boxes import SUFFIXES
 
     return [path for path in boxes.rglob("*") if path.suffix.lower() in SUFFIXES] or [boxes]

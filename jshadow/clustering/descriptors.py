@@ -8,9 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from jshadow.colour import lab_planes, rgb_to_grey
-from jshadow.data.images import fit_within, resize
-from jshadow.data.masks import Mask
 from jshadow.fourier import filter_alternate_pixels
+from jshadow.io.images import Mask, fit_within, resize
 from jshadow.regions.histograms import COLOUR_BINS, colour_bins, region_histograms
 
 GIST_SIZE = 512

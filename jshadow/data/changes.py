@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from jshadow.data.decoding import decode
-from jshadow.data.masks import Mask
 from jshadow.errors import UserError
+from jshadow.io.decoding import decode
+from jshadow.io.images import Mask
 
 _BEFORE, _AFTER, _IGNORED = 1, 2, 4  # The bits of a palette index.
 _PALETTE = bytes([0, 0, 0, 0, 0, 255, 255, 0, 0, 0, 255, 0]).ljust(3 * 256, b"\0")

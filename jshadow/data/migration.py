@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from jshadow.data.outputs import file_digest
 from jshadow.data.recovered import read_summary
+from jshadow.io.outputs import file_digest
 
 Earlier = tuple[Path, bool]  # A file that the command wrote, and whether it is known to be as it was written.
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from jshadow.data.migration import earlier_outputs
-from jshadow.data.outputs import atomic_path, file_digest, lock_folder, refuse_overwriting
 from jshadow.data.record import RECORD, Entry, Record
 from jshadow.errors import UserError, note, raise_together
+from jshadow.io.outputs import atomic_path, file_digest, lock_folder, refuse_overwriting
 
 _REFUSALS_LISTED = 5
 

@@ -11,10 +11,9 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.outputs import write_text
 from jshadow.errors import UserError
+from jshadow.io.outputs import RECORD, write_text
 
-RECORD = ".jshadow"
 FORMAT = 1
 
 

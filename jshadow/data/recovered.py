@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jshadow.data.masks.census import take_census
-from jshadow.data.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
-from jshadow.data.masks.deciding import decide_masks
-from jshadow.data.masks.layer import read_layer
+from jshadow.formats.masks.census import take_census
+from jshadow.formats.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
+from jshadow.formats.masks.deciding import decide_masks
+from jshadow.formats.masks.layer import read_layer
 
 MASKS, PROBABILITIES, CHANGES = "masks", "probabilities", "changes"
 SUMMARY, RANKING = "summary.json", "changes.csv"

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.images import Photo, write_jpeg, write_png
-from jshadow.data.masks import Mask, write_mask
-from jshadow.data.video import TimedFrame, video_writer
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import Mask, Photo, write_jpeg, write_png
+from jshadow.io.video import TimedFrame, video_writer
 from jshadow.parallel import thread_map
 
 # Linear reflectances of grass, sand, brick and concrete.

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jshadow.data.images import Photo, PhotoSource, read_photo, resize
-from jshadow.data.masks import Mask
 from jshadow.detection.masking import THRESHOLD, Masking
 from jshadow.detection.predictors import Probability, load_predictor, photos_at_once
 from jshadow.detection.tiles import MAX_TILE, MIN_TILE, RowReader, default_tile, predict_strips
 from jshadow.errors import UserError
+from jshadow.io.images import Mask, Photo, PhotoSource, read_photo, resize
 from jshadow.models.saved import open_finished
 
 

@@ -10,13 +10,7 @@ from pathlib import Path
 
 import cv2
 
-from jshadow.data.decoding import read_header
-from jshadow.data.drawings.coco import COCO, EMPTY, with_masks
-from jshadow.data.images import read_photo, write_jpeg, write_png, write_probability
-from jshadow.data.masks import Mask, read_mask
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import write_text
-from jshadow.data.video import TimedFrame, is_video, read_timed_frames, video_writer
 from jshadow.detection.detector import Detector
 from jshadow.detection.jobs import Job, frames_in
 from jshadow.detection.masking import PLAIN_MASKS, Masking, overlay
@@ -24,6 +18,12 @@ from jshadow.detection.predictors import Probability, photos_at_once
 from jshadow.detection.rasters import detect_raster
 from jshadow.detection.steadying import steady
 from jshadow.errors import UserError, is_out_of_memory
+from jshadow.formats.drawings.coco import COCO, EMPTY, with_masks
+from jshadow.formats.masks import read_mask
+from jshadow.io.decoding import read_header
+from jshadow.io.images import Mask, read_photo, write_jpeg, write_png, write_probability
+from jshadow.io.outputs import write_text
+from jshadow.io.video import TimedFrame, is_video, read_timed_frames, video_writer
 from jshadow.parallel import Tracker, thread_map, untracked
 
 UNFINISHED = "UNFINISHED"  # Among a video's masks, until the last is written.

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.decoding import IMAGE_SUFFIXES
-from jshadow.data.geotiff import is_georeferenced
-from jshadow.data.listing import find_files, name_key
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import refuse_overwriting
-from jshadow.data.video import VIDEO_SUFFIXES, is_video
 from jshadow.errors import note
+from jshadow.io.decoding import IMAGE_SUFFIXES
+from jshadow.io.geotiff import is_georeferenced
+from jshadow.io.listing import find_files, name_key
+from jshadow.io.outputs import refuse_overwriting
+from jshadow.io.video import VIDEO_SUFFIXES, is_video
 
 PROBABILITIES, OVERLAYS = "probabilities", "overlays"
 GEOTIFF = ".tif"

@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from jshadow.data.images import Photo
-from jshadow.data.masks import Mask
 from jshadow.detection.predictors import Probability
 from jshadow.errors import UserError
+from jshadow.io.images import Mask, Photo
 
 THRESHOLD = 0.5
 TINT = np.array([255, 0, 160])

@@ -13,9 +13,9 @@ from jaxtyping import Float, UInt8
 
 from jshadow.batching import Batcher
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.data.images import Photo, fit_within, resize, stretch
 from jshadow.detection.specks import without_specks
 from jshadow.devices import for_threads, is_cpu, replicate, shard
+from jshadow.io.images import Photo, fit_within, resize, stretch
 from jshadow.models import semantic
 from jshadow.models.fcn import STRIDE, Fcn
 from jshadow.models.fusion import fuse

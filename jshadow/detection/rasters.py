@@ -5,14 +5,14 @@ from pathlib import Path
 
 import cv2
 
-from jshadow.data.decoding import MAX_PIXELS
-from jshadow.data.geotiff import RowWriter, open_raster
 from jshadow.data.output_folder import OutputFolder
 from jshadow.detection.detector import Detector
 from jshadow.detection.jobs import Job
 from jshadow.detection.masking import Masking, overlay
 from jshadow.detection.tiles import with_margins
 from jshadow.errors import UserError
+from jshadow.io.decoding import MAX_PIXELS
+from jshadow.io.geotiff import RowWriter, open_raster
 from jshadow.parallel import Tracker
 
 RASTER_TILE = 512  # Pixels, where none is asked for.

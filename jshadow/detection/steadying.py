@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from jshadow.data.images import Photo, fit_within, resize
 from jshadow.detection.predictors import Probability
+from jshadow.io.images import Photo, fit_within, resize
 
 Plane = Float[np.ndarray, "rows columns"]
 Motion = Float[np.ndarray, "2 3"]  # From a pixel's x and y to those that it had in the previous frame.

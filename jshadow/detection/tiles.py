@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.geotiff import Valid
-from jshadow.data.images import Photo
 from jshadow.detection.predictors import Probability
+from jshadow.io.geotiff import Valid
+from jshadow.io.images import Photo
 from jshadow.parallel import thread_map
 
 # (top, bottom) -> those rows, and which of their pixels hold data, if not all do.

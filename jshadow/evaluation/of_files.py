@@ -5,19 +5,19 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.alignment import Tie, mask_turn, same_aspect
-from jshadow.data.decoding import read_header
-from jshadow.data.drawings.shapes import Drawing
-from jshadow.data.examples import Example
-from jshadow.data.images import read_photo, resize, turn, turned_shape
-from jshadow.data.inversion import point_out_inversion
-from jshadow.data.mask_sets import mask_layer, open_masks
-from jshadow.data.masks.census import Census, take_census
-from jshadow.data.masks.convention import PLAIN, Convention, Mask, settle
-from jshadow.data.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.data.masks.predictions import decide_predictions
-from jshadow.data.pairing import Folder, Pair, pair_folders
+from jshadow.datasets.examples import Example
+from jshadow.datasets.inversion import point_out_inversion
+from jshadow.datasets.mask_sets import mask_layer, open_masks
+from jshadow.datasets.pairing import Folder, Pair, pair_folders
 from jshadow.errors import UserError, note, raise_together
+from jshadow.formats.drawings.shapes import Drawing
+from jshadow.formats.masks.census import Census, take_census
+from jshadow.formats.masks.convention import PLAIN, Convention, settle
+from jshadow.formats.masks.deciding import UNNAMED, MaskValues, decide_masks
+from jshadow.formats.masks.predictions import decide_predictions
+from jshadow.io.alignment import Tie, mask_turn, same_aspect
+from jshadow.io.decoding import read_header
+from jshadow.io.images import Mask, read_photo, resize, turn, turned_shape
 from jshadow.metrics import Counts, count_pixels, pool
 from jshadow.parallel import Tracker, thread_map, untracked
 

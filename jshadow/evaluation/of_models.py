@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from jshadow.data.examples import Example
-from jshadow.data.fingerprints import are_copies, fingerprint, unpack
+from jshadow.datasets.examples import Example
 from jshadow.detection.detector import Detector
 from jshadow.detection.masking import THRESHOLD
 from jshadow.detection.predictors import photos_at_once
 from jshadow.errors import UserError, raise_together
+from jshadow.io.fingerprints import are_copies, fingerprint, unpack
 from jshadow.metrics import Counts, count_pixels
 from jshadow.parallel import Tracker, thread_map, untracked
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jshadow.data.examples import Example
-from jshadow.data.masks import Mask
+from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
+from jshadow.io.images import Mask
 from jshadow.metrics import Counts, compare, pool
 
 

@@ -5,14 +5,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from jshadow.data.datasets import dataset_folders, open_dataset
-from jshadow.data.examples import Example
-from jshadow.data.masks import MaskValues
 from jshadow.data.output_folder import OutputFile
-from jshadow.data.outputs import refuse_overwriting, write_csv
+from jshadow.datasets.api import dataset_folders, open_dataset
+from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.evaluation.of_files import score_folders
 from jshadow.evaluation.results import Scored, TestSet, compare_sets, csv_row, summarise
+from jshadow.formats.masks import MaskValues
+from jshadow.io.outputs import refuse_overwriting, write_csv
 from jshadow.parallel import Tracker, untracked
 
 SHEET_ROWS = 8

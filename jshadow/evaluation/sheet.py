@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from jshadow.data.images import Photo, fit_within, resize
-from jshadow.data.masks import Mask
-from jshadow.data.outputs import atomic_path
+from jshadow.io.images import Mask, Photo, fit_within, resize
+from jshadow.io.outputs import atomic_path
 
 THUMBNAIL = 400
 

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, Real
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from jshadow.data.tensors import digest_arrays
 from jshadow.errors import UserError, note
+from jshadow.io.tensors import digest_arrays
 
 Weights = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]

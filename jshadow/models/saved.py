@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 import numpy as np
 from flax import nnx
 
-from jshadow.data.outputs import file_digest
-from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.errors import UserError
+from jshadow.io.outputs import file_digest
+from jshadow.io.tensors import read_tensors, write_tensors
 
 Network = TypeVar("Network", bound=nnx.Module)
 

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.ndimage import gaussian_filter1d
 
-from jshadow.data.images import Photo
 from jshadow.errors import UserError
+from jshadow.io.images import Photo
 from jshadow.objects.intrinsic import log_chromaticity, log_light_levels, well_exposed
 
 ANGLES = np.arange(0, 180, 0.5)

@@ -5,9 +5,9 @@ The semantic one is imported only when it is used, since Flax would add a tenth 
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from jshadow.data.boxes import FrameBoxes
-from jshadow.data.images import PhotoSource
 from jshadow.errors import note
+from jshadow.formats.boxes import FrameBoxes
+from jshadow.io.images import PhotoSource
 from jshadow.objects.detector import Detector
 from jshadow.objects.overlap import Detections
 from jshadow.objects.scanning import detect_hog

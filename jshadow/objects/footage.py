@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jshadow.data.boxes import Boxes, FrameBoxes, read_annotations
-from jshadow.data.boxes.reading import in_pixels
-from jshadow.data.boxes.turning import DrawnOn, upright_boxes
-from jshadow.data.images import Photo, read_photo
-from jshadow.data.listing import find_files
-from jshadow.data.video import is_video, read_frames
+from jshadow.datasets.box_orientation import DrawnOn, upright_boxes
+from jshadow.datasets.boxes import in_pixels, read_annotations
 from jshadow.errors import UserError, note
+from jshadow.formats.boxes import Boxes, FrameBoxes
+from jshadow.io.images import Photo, read_photo
+from jshadow.io.listing import find_files
+from jshadow.io.video import is_video, read_frames
 from jshadow.objects.overlap import box_centres
 from jshadow.parallel import thread_map
 

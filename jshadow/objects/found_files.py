@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from jshadow.data.boxes import coco_results, read_coco_ids
-from jshadow.data.images import Photo, write_jpeg
 from jshadow.data.output_folder import OutputFile, OutputFolder
-from jshadow.data.outputs import refuse_overwriting, write_json
-from jshadow.data.video import is_video
+from jshadow.datasets.boxes import coco_results, read_coco_ids
+from jshadow.io.images import Photo, write_jpeg
+from jshadow.io.outputs import refuse_overwriting, write_json
+from jshadow.io.video import is_video
 from jshadow.objects.detecting import detect_objects
 from jshadow.objects.footage import Footage, Frame, output_paths
 from jshadow.objects.model_file import load_detector

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jshadow.data.tensors import Arrays, read_tensors, write_tensors
 from jshadow.errors import UserError
+from jshadow.io.tensors import Arrays, read_tensors, write_tensors
 from jshadow.objects.boosting import LEVELS, WeakClassifiers
 from jshadow.objects.detector import Detector
 from jshadow.objects.hog import BINS, BLOCK, LENGTH, kind_channels

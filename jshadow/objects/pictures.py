@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from jshadow.data.images import Photo
+from jshadow.io.images import Photo
 from jshadow.objects.intrinsic import intrinsic_image, well_exposed
 from jshadow.objects.overlap import Detections
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jshadow.data.outputs import atomic_path
+from jshadow.io.outputs import atomic_path
 from jshadow.objects.angle import ANGLES, DAYLIGHT_RANGE, AngleEstimate
 from jshadow.objects.evaluation import Evaluation
 

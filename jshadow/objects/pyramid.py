@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.images import Photo
+from jshadow.io.images import Photo
 from jshadow.objects.hog import CELL
 
 CANVAS = 128  # Cells along a canvas's side.

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jshadow.data.images import PhotoSource, read_photo
+from jshadow.io.images import PhotoSource, read_photo
 from jshadow.objects.cascade import Cascade, score_windows
 from jshadow.objects.detector import Detector
 from jshadow.objects.hog import CELL, Representation, dense_hog

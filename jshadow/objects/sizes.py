@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.data.boxes import FrameBoxes
-from jshadow.data.decoding import MAX_PIXELS
-from jshadow.data.images import PhotoSource, read_photo
 from jshadow.errors import UserError
+from jshadow.formats.boxes import FrameBoxes
+from jshadow.io.decoding import MAX_PIXELS
+from jshadow.io.images import PhotoSource, read_photo
 from jshadow.objects.overlap import box_sizes
 from jshadow.objects.pyramid import Octaves
 from jshadow.parallel import Tracker, thread_map

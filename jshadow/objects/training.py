@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from jshadow.data.boxes import FrameBoxes
-from jshadow.data.images import PhotoSource
+from jshadow.formats.boxes import FrameBoxes
+from jshadow.io.images import PhotoSource
 from jshadow.objects.angle import NoColourError, estimate_angle
 from jshadow.objects.boosting import Samples, boost
 from jshadow.objects.detector import Detector

@@ -9,10 +9,9 @@ from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from jshadow import hosts
-from jshadow.data.examples import Annotated
-from jshadow.data.images import read_photo
-from jshadow.data.masks import Mask
+from jshadow.datasets.examples import Annotated
 from jshadow.errors import UserError
+from jshadow.io.images import Mask, read_photo
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery.driver import Photos
 from jshadow.recovery.methods import make_plan, start_driver

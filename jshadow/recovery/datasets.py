@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from jshadow.data.datasets import open_dataset
 from jshadow.data.decisions import Lists
-from jshadow.data.masks import MaskValues
-from jshadow.data.names import read_names
+from jshadow.datasets.api import open_dataset
+from jshadow.datasets.names import read_names
+from jshadow.formats.masks import MaskValues
 from jshadow.parallel import Spread, Tracker, untracked
 from jshadow.recovery.exports import Exports
 from jshadow.recovery.pipeline import recover_dataset

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jshadow import devices, hosts
-from jshadow.data.examples import Annotated
+from jshadow.datasets.examples import Annotated
 from jshadow.devices import Tree
 from jshadow.parallel import Item, Result, Tracker, thread_map, untracked
 from jshadow.recovery.store import Record, Store

@@ -9,19 +9,19 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from jshadow.data.decoding import decode
-from jshadow.data.drawings.coco import COCO, EMPTY, revised_coco, with_masks
-from jshadow.data.drawings.formats import read_json
-from jshadow.data.examples import Example
-from jshadow.data.images import resize, turn_back
-from jshadow.data.masks import Mask, read_mask
-from jshadow.data.masks.classes import has_colour
-from jshadow.data.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
-from jshadow.data.masks.layer import colour_of
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import write_text
 from jshadow.data.recovered import mask_path
+from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
+from jshadow.formats.drawings.coco import COCO, EMPTY, revised_coco, with_masks
+from jshadow.formats.drawings.formats import read_json
+from jshadow.formats.masks import read_mask
+from jshadow.formats.masks.classes import has_colour
+from jshadow.formats.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
+from jshadow.formats.masks.layer import colour_of
+from jshadow.io.decoding import decode
+from jshadow.io.images import Mask, resize, turn_back
+from jshadow.io.outputs import write_text
 from jshadow.parallel import thread_map
 from jshadow.recovery.folder import ignore_value_of, photos_folder
 

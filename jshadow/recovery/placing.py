@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, UInt8
 
-from jshadow.data.examples import Annotated
-from jshadow.data.images import resize
+from jshadow.datasets.examples import Annotated
+from jshadow.io.images import resize
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.store import digest
 from jshadow.regions.canvas import Canvas

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, UInt8
 
-from jshadow.data.images import Photo
+from jshadow.io.images import Photo
 from jshadow.labels import LabelMap
 
 Members = Int[np.ndarray, " _members"]  # Indices of photos.

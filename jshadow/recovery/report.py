@@ -9,10 +9,9 @@ from urllib.parse import quote
 import cv2
 import numpy as np
 
-from jshadow.data.images import fit_within, resize, write_jpeg
-from jshadow.data.masks import Mask
-from jshadow.data.names import LIST_HEADER
 from jshadow.data.recovered import changes_path
+from jshadow.datasets.names import LIST_HEADER
+from jshadow.io.images import Mask, fit_within, resize, write_jpeg
 from jshadow.viewer import COLOURS, render_page
 
 _PREVIEW_SIDE = 384

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from jshadow.data.outputs import atomic_path
+from jshadow.io.outputs import atomic_path
 
 Record = TypeVar("Record", bound=tuple)
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Shaped
 
-from jshadow.data.images import resize
+from jshadow.io.images import resize
 
 _PIXELS = 200_000
 _ASPECT = 1.45  # Between 4:3 and 16:9, so that common photos are stretched little.

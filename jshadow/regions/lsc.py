@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int, UInt8, UInt16
 
 from jshadow.colour import lab_planes
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.data.images import Photo
+from jshadow.io.images import Photo
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.cells import NEIGHBOURS, from_cells, region_numbers, region_sums, to_cells
 from jshadow.regions.connectivity import connect

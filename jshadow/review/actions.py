@@ -10,8 +10,8 @@ import numpy as np
 from jshadow.annotation.correct import Colours
 from jshadow.annotation.strokes import Stroke, apply_stroke
 from jshadow.data.changes import Changes
-from jshadow.data.masks import Mask
 from jshadow.errors import UserError
+from jshadow.io.images import Mask
 
 KINDS = ("accept", "reject", "clear", "area", "stroke", "brush", "undo")
 _MAX_WIDTH = 30_000  # Pixels. OpenCV draws no wider line.

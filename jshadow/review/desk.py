@@ -11,12 +11,11 @@ import numpy as np
 
 from jshadow.annotation.correct import Colours, bin_colours
 from jshadow.data.changes import Changes, encode_changes, read_changes
-from jshadow.data.examples import Example
-from jshadow.data.images import Photo, encode_jpeg, encode_png, fit_within, read_photo, resize
-from jshadow.data.masks import Mask
-from jshadow.data.masks.convention import mask_levels
 from jshadow.data.recovered import changes_path, written_convention
+from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
+from jshadow.formats.masks.convention import mask_levels
+from jshadow.io.images import Mask, Photo, encode_jpeg, encode_png, fit_within, read_photo, resize
 from jshadow.review.actions import Action, Verdict, perform
 from jshadow.review.guesses import Guesses
 from jshadow.review.history import History, Step

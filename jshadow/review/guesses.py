@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import imagecodecs
 import numpy as np
 
-from jshadow.data.images import Photo, encode_png, read_photo
-from jshadow.data.masks import Mask
 from jshadow.errors import UserError
+from jshadow.io.images import Mask, Photo, encode_png, read_photo
 from jshadow.review.history import History
 from jshadow.review.queue import Entry
 

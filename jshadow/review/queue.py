@@ -6,8 +6,6 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.listing import find_files, name_key
-from jshadow.data.outputs import inert, refuse_overwriting, write_json
 from jshadow.data.recovered import (
     LABELLING,
     RANKING,
@@ -18,6 +16,8 @@ from jshadow.data.recovered import (
     recovery_around,
 )
 from jshadow.errors import UserError, note, raise_together
+from jshadow.io.listing import find_files, name_key
+from jshadow.io.outputs import inert, refuse_overwriting, write_json
 
 LABELLING_FORMAT = 1
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from safetensors.numpy import save_file
 
-from jshadow.data.datasets import open_dataset
 from jshadow.data.sample import write_sample
+from jshadow.datasets.api import open_dataset
 from jshadow.models.dinov2 import weight_shapes
 from jshadow.models.pretrained import WEIGHTS_FILE, random_weights
 from jshadow.parallel import Item, on_threads

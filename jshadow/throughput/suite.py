@@ -10,8 +10,8 @@ from typing import Any
 import jax
 from matplotlib.figure import Figure
 
-from jshadow.data.outputs import atomic_path
 from jshadow.errors import note
+from jshadow.io.outputs import atomic_path
 from jshadow.parallel import CORES
 from jshadow.throughput import networks, pipelines, solver
 from jshadow.throughput.measure import Measurement

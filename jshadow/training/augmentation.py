@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from jshadow.data.images import resize, stretch
+from jshadow.io.images import resize, stretch
 from jshadow.training import simulation
 from jshadow.training.sampling import Labelled, Sampler, pick, random_crop, random_flip, rescale
 from jshadow.training.simulation import Crop, log_uniform

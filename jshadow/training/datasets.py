@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.masks import MaskValues
+from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError, note
+from jshadow.formats.masks import MaskValues
 from jshadow.models.saved import open_finished
 from jshadow.parallel import Spread, Tracker, untracked
 from jshadow.training import history, recipes, run

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import write_text
 from jshadow.errors import UserError
+from jshadow.io.outputs import write_text
 from jshadow.training.loop import Row
 
 METRICS, CURVES = "metrics.jsonl", "curves.png"

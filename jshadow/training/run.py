@@ -13,13 +13,13 @@ import jax
 import numpy as np
 
 from jshadow import hosts
-from jshadow.data.examples import Example
-from jshadow.data.fingerprints import matches
 from jshadow.data.output_folder import OutputFolder
-from jshadow.data.outputs import atomic_path, refuse_overwriting, write_json
-from jshadow.data.tensors import read_tensors
+from jshadow.datasets.examples import Example
 from jshadow.detection.predictors import load_fcn
 from jshadow.errors import UserError, note
+from jshadow.io.fingerprints import matches
+from jshadow.io.outputs import atomic_path, refuse_overwriting, write_json
+from jshadow.io.tensors import read_tensors
 from jshadow.models import dinov2
 from jshadow.models.pretrained import weights_digest
 from jshadow.models.saved import CONFIG, FINGERPRINTS, FORMAT, SavedModel

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from jaxtyping import UInt8
 
-from jshadow.data.images import resize
+from jshadow.io.images import resize
 from jshadow.models import fcn, patch_cnn
 from jshadow.parallel import Item
 

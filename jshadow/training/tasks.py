@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from flax import nnx
 
-from jshadow.data.images import stretch
+from jshadow.io.images import stretch
 from jshadow.models import fcn, patch_cnn, semantic
 from jshadow.models.saved import SavedModel
 from jshadow.training.augmentation import semantic_sampler

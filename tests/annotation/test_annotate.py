@@ -8,9 +8,9 @@ from jshadow.annotation.correct import bin_colours
 from jshadow.annotation.segment import grow_strokes
 from jshadow.annotation.star import geodesic_parents, star_cut
 from jshadow.annotation.strokes import Stroke, apply_stroke
-from jshadow.data.images import resize
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene
+from jshadow.formats.masks import read_mask
+from jshadow.io.images import resize
 
 ROWS, COLUMNS = np.indices((150, 200))
 STROKED = (np.hypot(ROWS - 60, COLUMNS - 60) < 35) | (abs(ROWS - 60) < 12) & (abs(COLUMNS - 100) < 40)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from jshadow.data.boxes import read_boxes, read_coco_ids
+from jshadow.datasets.boxes import read_boxes, read_coco_ids
 from jshadow.errors import UserError
 from jshadow.objects import Footage
 

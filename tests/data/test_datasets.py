@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import resize, write_png
-from jshadow.data.masks import write_mask
-from jshadow.data.outputs import atomic_path, lock_folder
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import resize, write_png
+from jshadow.io.outputs import atomic_path, lock_folder
 
 PHOTO, MASK, LAZY = generate_scene(0, (48, 64))
 

@@ -12,14 +12,14 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pycocotools.coco import COCO
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.drawings.coco import EMPTY, with_masks
-from jshadow.data.drawings.formats import read_coco
-from jshadow.data.drawings.shapes import encode, fill
-from jshadow.data.images import write_png
-from jshadow.data.masks import MaskValues
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
+from jshadow.formats.drawings.coco import EMPTY, with_masks
+from jshadow.formats.drawings.formats import read_coco
+from jshadow.formats.drawings.shapes import encode, fill
+from jshadow.formats.masks import MaskValues
+from jshadow.io.images import write_png
 from jshadow.labels import label_map
 from jshadow.recovery.plan import Plan, Revision
 

@@ -8,11 +8,11 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from jshadow.data import decoding
-from jshadow.data.examples import Example
-from jshadow.data.images import read_photo, turn
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
+from jshadow.io import decoding
+from jshadow.io.images import read_photo, turn
 
 PHOTO, MASK, _ = generate_scene(2, (96, 128))
 WHITE = MASK * np.uint8(255)

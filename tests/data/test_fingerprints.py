@@ -3,10 +3,10 @@ import io
 import numpy as np
 from PIL import Image
 
-from jshadow.data.fingerprints import MAX_DISTANCE, fingerprint, matches
-from jshadow.data.images import read_photo
-from jshadow.data.listing import find_files
 from jshadow.data.sample import generate_scene
+from jshadow.io.fingerprints import MAX_DISTANCE, fingerprint, matches
+from jshadow.io.images import read_photo
+from jshadow.io.listing import find_files
 
 
 def saved_again(photo, size, quality):

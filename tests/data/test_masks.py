@@ -12,14 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.masks import MaskValues, read_mask, write_mask
-from jshadow.data.masks.census import take_census
-from jshadow.data.masks.convention import written_values
-from jshadow.data.masks.deciding import decide_masks
-from jshadow.data.masks.layer import read_layer
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
+from jshadow.formats.masks import MaskValues, read_mask, write_mask
+from jshadow.formats.masks.census import take_census
+from jshadow.formats.masks.convention import written_values
+from jshadow.formats.masks.deciding import decide_masks
+from jshadow.formats.masks.layer import read_layer
 
 PHOTO, MASK, _ = generate_scene(2, (96, 128))
 ROWS, COLUMNS = np.indices(MASK.shape)

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jshadow.data.images import write_png
 from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.record import Record
 from jshadow.data.sample import write_sample
+from jshadow.io.images import write_png
 from jshadow.labels import label_map
 from jshadow.recovery.placing import Placed
 from jshadow.recovery.plan import Plan, Revision

@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import pytest
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import write_png
-from jshadow.data.masks import write_mask
 from jshadow.data.sample import generate_scene
-from jshadow.data.tfds import export_folder
+from jshadow.datasets.api import open_dataset
+from jshadow.datasets.tfds import export_folder
 from jshadow.errors import UserError
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import write_png
 
 LAYOUTS = {
     "SBU-shadow": {
@@ -60,7 +60,7 @@ def test_an_archive_comes_back_pixel_for_pixel(manual, name, archive, kind):
 
 
 def test_without_array_record_as_on_macos_parquet_serves(manual, monkeypatch):
-    monkeypatch.setattr("jshadow.data.tfds.find_spec", lambda name: None)
+    monkeypatch.setattr("jshadow.datasets.tfds.find_spec", lambda name: None)
     download(manual, "SBU-shadow")
     np.testing.assert_array_equal(open_dataset("tfds:sbu:test")[0].read()[1], scene(4)[1])
     halves = [example.name for part in (":1", "1:") for example in open_dataset(f"tfds:sbu:train[{part}]")]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from jshadow.data.sample import write_video
-from jshadow.data.video import TimedFrame, is_video, read_frames, read_timed_frames, video_writer
 from jshadow.errors import UserError
+from jshadow.io.video import TimedFrame, is_video, read_frames, read_timed_frames, video_writer
 
 COLOURS = [(200, 30, 30), (30, 200, 30), (30, 30, 200)]
 STARTS = [Fraction(0), Fraction(1, 30), Fraction(1, 2)]

@@ -17,13 +17,13 @@ from PIL import Image
 from scipy import ndimage
 
 from jshadow.batching import Batcher
-from jshadow.data.images import write_png
 from jshadow.data.sample import generate_scene
 from jshadow.detection import Detector, predictors
 from jshadow.detection.masking import Masking
 from jshadow.detection.specks import without_specks
 from jshadow.detection.steadying import steady
 from jshadow.detection.tiles import default_tile, predict_strips, with_margins
+from jshadow.io.images import write_png
 from jshadow.metrics import count_pixels
 
 PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.1, 0, 500_000, 0, -0.1, 4_000_000)}
@@ -130,7 +130,7 @@ def test_a_geotiff_that_is_cut_short_on_closing_is_an_error(tmp_path):
     with rasterio.open(source := tmp_path / "a.tif", "w", "GTiff", 100, 100, 1, dtype="uint8", **PLACE) as file:
         file.write(noise)
     script = f"""
-import pathlib, resource, jshadow.data.geotiff as geotiff
+import pathlib, resource, jshadow.io.geotiff as geotiff
 with geotiff.open_raster(pathlib.Path({str(source)!r})) as raster, raster.twin(raster.path.with_stem("b")) as write:
     write(0, raster.read_rows(0, 100)[0][..., 0], None)
     resource.setrlimit({resource.RLIMIT_FSIZE}, (2000, 2000))

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.fingerprints import fingerprint
-from jshadow.data.images import read_photo, resize, write_jpeg, write_png
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import generate_scene, write_sample, write_video
-from jshadow.data.video import read_frames, read_timed_frames
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import read_mask
+from jshadow.io.fingerprints import fingerprint
+from jshadow.io.images import read_photo, resize, write_jpeg, write_png
+from jshadow.io.video import read_frames, read_timed_frames
 from jshadow.models.saved import SHIPPED
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score, jaccard_score
 
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import write_sample
+from jshadow.formats.masks import read_mask
 from jshadow.metrics import Counts, compare, pool
 
 

@@ -8,15 +8,15 @@ import pytest
 from PIL import ExifTags, Image
 from safetensors.numpy import save_file
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.fingerprints import fingerprint, matches
-from jshadow.data.images import read_photo, resize
-from jshadow.data.listing import find_files
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.api import open_dataset
 from jshadow.detection import Detector
 from jshadow.devices import replicate
 from jshadow.errors import UserError
 from jshadow.evaluation.of_models import score_detector
+from jshadow.io.fingerprints import fingerprint, matches
+from jshadow.io.images import read_photo, resize
+from jshadow.io.listing import find_files
 from jshadow.metrics import count_pixels, pool
 from jshadow.models.dinov2 import load_dinov2
 from jshadow.models.saved import SHIPPED, SavedModel

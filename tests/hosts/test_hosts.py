@@ -28,7 +28,7 @@ rich.progress.track = lambda items, description, total, **_: print(json.dumps([d
 SMALL_CLUSTERS = "import jshadow.recovery.paper.cluster as c; c.MOST_REGIONS = 80"
 # Host 0 waits in a collective, while host 1 does nothing.
 STALL = """
-import time, jax, numpy as np, jshadow.data.datasets as datasets
+import time, jax, numpy as np, jshadow.datasets.api as datasets
 from jax.experimental.multihost_utils import process_allgather
 def stall(*_, **__):
     process_allgather(np.ones(1))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from jshadow.data.images import write_png
+from jshadow.io.images import write_png
 from jshadow.objects import FrameBoxes, Settings, save_detector, train_detector
 
 

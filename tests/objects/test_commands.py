@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from jshadow.data.images import read_photo
+from jshadow.io.images import read_photo
 from jshadow.objects import Footage, load_detector
 
 

@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
-from jshadow.data.boxes import coco_results
+from jshadow.datasets.boxes import coco_results
 from jshadow.objects import Detections, FrameBoxes, evaluate_detections, overlap_ratio, suppress
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jshadow.data.images import read_photo, write_png
 from jshadow.errors import UserError
+from jshadow.io.images import read_photo, write_png
 from jshadow.objects import estimate_angle, intrinsic_image, log_chromaticity
 from jshadow.objects.pictures import intrinsic_photo
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from jshadow import lssvm
-from jshadow.data.tensors import read_tensors, write_tensors
 from jshadow.errors import UserError
+from jshadow.io.tensors import read_tensors, write_tensors
 from jshadow.objects import detect_objects, load_detector, overlap_ratio
 from jshadow.objects.semantic import training
 

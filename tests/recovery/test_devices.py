@@ -2,9 +2,9 @@ import jax
 import numpy as np
 
 from jshadow import devices
-from jshadow.data.images import write_png
-from jshadow.data.masks import write_mask
 from jshadow.data.sample import generate_scene
+from jshadow.formats.masks import write_mask
+from jshadow.io.images import write_png
 from jshadow.recovery import recover_masks
 from jshadow.recovery.driver import Driver, Photos, batch_length
 from jshadow.recovery.store import MemoryStore

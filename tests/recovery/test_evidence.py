@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.linear_model import Ridge
 
 from jshadow import lssvm
-from jshadow.data.examples import Annotated
+from jshadow.datasets.examples import Annotated
 from jshadow.recovery.driver import Driver, Photos
 from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import budgets, consult, decision

@@ -6,11 +6,11 @@ import json
 import numpy as np
 import pytest
 
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import write_png
-from jshadow.data.masks import read_mask, write_mask
-from jshadow.data.masks.layer import read_layer
 from jshadow.data.sample import generate_scene
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import read_mask, write_mask
+from jshadow.formats.masks.layer import read_layer
+from jshadow.io.images import write_png
 from jshadow.training.photos import load_photos
 
 SCENES = [generate_scene(seed, (96, 128) if seed % 2 else (128, 96)) for seed in range(20)]

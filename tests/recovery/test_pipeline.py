@@ -11,11 +11,11 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from jshadow import devices
-from jshadow.data import images
-from jshadow.data.images import write_png
-from jshadow.data.masks import write_mask
 from jshadow.devices import describe_devices
 from jshadow.evaluation.of_files import score_folders
+from jshadow.formats.masks import write_mask
+from jshadow.io import images
+from jshadow.io.images import write_png
 from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.metrics import pool
 from jshadow.models.dinov2 import Dinov2, weight_shapes

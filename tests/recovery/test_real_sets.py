@@ -9,8 +9,8 @@ from PIL import Image
 
 from benchmarks.accuracy.recovery import recovered, score
 from benchmarks.data.noisy_sets import noisy_set
-from jshadow.data.datasets import open_dataset
-from jshadow.data.masks import MaskValues
+from jshadow.datasets.api import open_dataset
+from jshadow.formats.masks import MaskValues
 from jshadow.metrics import count_pixels, pool
 
 PHOTOS = 60

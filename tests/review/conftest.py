@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jshadow import cli
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import write_sample
+from jshadow.formats.masks import read_mask
 
 NAMES = ["<img src=x onerror=document.title=1>", "-a+b (1) 100%#?&amp;.c", "影 \"'e\u0301' ", "=SUM(A1){{7}}"]
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from jshadow.data.changes import Changes, encode_changes
-from jshadow.data.datasets import open_dataset
-from jshadow.data.images import write_png
-from jshadow.data.masks import read_mask, write_mask
 from jshadow.data.sample import write_sample
+from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
+from jshadow.formats.masks import read_mask, write_mask
+from jshadow.io.images import write_png
 from jshadow.recovery import pipeline
 from jshadow.review.queue import open_queue
 from jshadow.review.server import create_app

@@ -11,8 +11,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from scipy import ndimage
 
-from jshadow.data.masks import read_mask
 from jshadow.data.sample import write_sample
+from jshadow.formats.masks import read_mask
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 

@@ -9,10 +9,10 @@ from flax import nnx
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
-from jshadow.data.images import write_png
-from jshadow.data.outputs import lock_folder
 from jshadow.data.sample import write_sample
 from jshadow.errors import UserError
+from jshadow.io.images import write_png
+from jshadow.io.outputs import lock_folder
 from jshadow.models import dinov2, fcn, semantic
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights

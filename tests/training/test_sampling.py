@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from jshadow.data.fingerprints import fingerprint
-from jshadow.data.images import resize
 from jshadow.data.sample import generate_scene
+from jshadow.io.fingerprints import fingerprint
+from jshadow.io.images import resize
 from jshadow.training import augmentation, sampling, simulation
 from jshadow.training.photos import hold_out
 

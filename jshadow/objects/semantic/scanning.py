@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, UInt8
 
 from jshadow import devices, lssvm
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.data.images import PhotoSource, read_photo
+from jshadow.io.images import PhotoSource, read_photo
 from jshadow.models.dinov2 import Dinov2, load_dinov2
 from jshadow.models.dinov2_sizes import PATCH
 from jshadow.objects.overlap import Detections, box_sizes, boxes_around, suppress, within_frame

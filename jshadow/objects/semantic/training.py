@@ -10,9 +10,9 @@ from jaxtyping import Float
 
 from jshadow import devices, lssvm
 from jshadow.cpu import WIDE_VECTORS
-from jshadow.data.boxes import FrameBoxes
-from jshadow.data.images import PhotoSource
 from jshadow.errors import UserError
+from jshadow.formats.boxes import FrameBoxes
+from jshadow.io.images import PhotoSource
 from jshadow.models.dinov2 import REPOSITORY, Dinov2, load_dinov2
 from jshadow.models.dinov2_sizes import PATCH
 from jshadow.models.pretrained import weights_digest

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jshadow.data.boxes import Boxes, FrameBoxes
-from jshadow.data.images import Photo
+from jshadow.formats.boxes import Boxes, FrameBoxes
+from jshadow.io.images import Photo
 from jshadow.models.dinov2_sizes import PATCH
 from jshadow.objects.overlap import box_centres, box_sizes, boxes_around
 from jshadow.objects.pyramid import Octaves

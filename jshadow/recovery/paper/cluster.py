@@ -9,9 +9,9 @@ from jaxtyping import Float, Int
 from jshadow import devices, hosts
 from jshadow.clustering import descriptors
 from jshadow.clustering.pgp import LARGEST, SMALLEST, cluster_photos
-from jshadow.data.images import resize
 from jshadow.errors import UserError
 from jshadow.fourier import REPEATABLE_TRANSFORMS
+from jshadow.io.images import resize
 from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.paper.describe import BINS

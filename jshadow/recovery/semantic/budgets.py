@@ -7,10 +7,9 @@ import imagecodecs
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from jshadow.data.examples import Annotated
-from jshadow.data.images import Photo
-from jshadow.data.masks import Mask
+from jshadow.datasets.examples import Annotated
 from jshadow.edges import guided_coefficients
+from jshadow.io.images import Mask, Photo
 from jshadow.labels import label_map
 from jshadow.recovery.plan import Revision
 from jshadow.regions.canvas import restore

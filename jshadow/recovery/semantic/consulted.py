@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jshadow import devices, hosts, lssvm
-from jshadow.data.fingerprints import THUMBNAIL, fingerprint
+from jshadow.io.fingerprints import THUMBNAIL, fingerprint
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.plan import members_of
 from jshadow.recovery.semantic import consult, describe, diagnose

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jshadow.data.tensors import read_tensors
+from jshadow.io.tensors import read_tensors
 from jshadow.lssvm.linalg import matmul
 
 WEIGHTS = Path(__file__).with_name("decision.safetensors")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jshadow import devices, hosts
-from jshadow.data.outputs import file_digest
 from jshadow.detection import Detector
 from jshadow.errors import UserError
+from jshadow.io.outputs import file_digest
 from jshadow.models import dinov2
 from jshadow.models.layers import fastest_dtype
 from jshadow.models.pretrained import PINS, weights_path

@@ -9,7 +9,7 @@ Annotation errors are correlated within a scene, so the set is consulted with th
 import numpy as np
 
 from jshadow import devices, hosts
-from jshadow.data.outputs import file_digest
+from jshadow.io.outputs import file_digest
 from jshadow.labels import label_map
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.plan import Cause, Plan, Revision, members_of

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, UInt8
 
-from jshadow.data.fingerprints import THUMBNAIL, are_copies, fingerprint, unpack
-from jshadow.data.images import fit_within
-from jshadow.data.outputs import file_digest
 from jshadow.detection import Detector
+from jshadow.io.fingerprints import THUMBNAIL, are_copies, fingerprint, unpack
+from jshadow.io.images import fit_within
+from jshadow.io.outputs import file_digest
 from jshadow.recovery.driver import Driver
 from jshadow.recovery.placing import Placed
 from jshadow.recovery.semantic.describe import Regions

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from jshadow import hosts
-from jshadow.data.fingerprints import COPY_PRODUCT, unpack
+from jshadow.io.fingerprints import COPY_PRODUCT, unpack
 
 _TREES = 32
 _LEAF = 512  # Photos, at most.

@@ -1,0 +1,1 @@
+"""Photos with their labels: finding, pairing and checking them."""

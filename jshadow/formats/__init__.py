@@ -1,0 +1,1 @@
+"""The formats of masks and boxes, one to a file."""

@@ -1,0 +1,1 @@
+"""Pixels, videos and outputs: files as they are stored, whatever they mean."""
