@@ -24,13 +24,13 @@ from benchmarks.paths import DATA
 from benchmarks.speed.process import run_command
 from jshadow.cli.common import enable_compilation_cache
 from jshadow.cpu import has_bfloat16, keep_freed_memory
-from jshadow.data.output_folder import OutputFolder
 from jshadow.data.sample import write_video
 from jshadow.detection import Detector, predictors
 from jshadow.detection.files import detect_files
 from jshadow.detection.jobs import plan
 from jshadow.io.images import read_photo, resize, write_jpeg
 from jshadow.io.listing import find_files
+from jshadow.io.output_folder import OutputFolder
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import load_weights
 from jshadow.throughput.timing import interleaved

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.annotation.segment import grow_strokes
-from jshadow.data.output_folder import OutputFolder
 from jshadow.datasets.pairing import Folder, Pair, pair_folders
 from jshadow.errors import UserError, note, raise_together
 from jshadow.formats.masks import write_mask
@@ -13,6 +12,7 @@ from jshadow.formats.masks.census import Census, take_census
 from jshadow.formats.masks.convention import settle
 from jshadow.formats.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
 from jshadow.io.images import read_turned_photo
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
 from jshadow.parallel import Tracker, thread_map, untracked
 

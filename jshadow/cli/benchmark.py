@@ -39,8 +39,8 @@ def benchmark(
         raise UserError(f"{out / _RESULTS[0]}: exists. Choose another --out.")
     import jax
 
-    from jshadow.data.output_folder import OutputFile
     from jshadow.devices import describe_devices
+    from jshadow.io.output_folder import OutputFile
     from jshadow.io.outputs import write_json
     from jshadow.throughput import suite
 

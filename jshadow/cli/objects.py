@@ -67,7 +67,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn one class of object from frames and their boxes."""
-    from jshadow.data.output_folder import OutputFile
+    from jshadow.io.output_folder import OutputFile
     from jshadow.objects import Footage, Settings, save_detector, train_detector
 
     prepare_device()
@@ -137,7 +137,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Print the break-even point: the recall where it equals the precision, at an overlap above 0.5."""
-    from jshadow.data.output_folder import OutputFile
+    from jshadow.io.output_folder import OutputFile
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
     prepare_device()

@@ -5,10 +5,10 @@ from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.record import RECORD
 from jshadow.data.recovered import read_summary
 from jshadow.errors import UserError, note
 from jshadow.io.outputs import write_json
+from jshadow.io.record import RECORD
 
 FORMAT = 2  # Format 1 lacks `reviewed`.
 _OPTIONS = {"trusted": "--trusted", "rejected": "--reject"}

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.detection.detector import Detector
 from jshadow.detection.jobs import Job, frames_in
 from jshadow.detection.masking import PLAIN_MASKS, Masking, overlay
@@ -22,6 +21,7 @@ from jshadow.formats.drawings.coco import COCO, EMPTY, with_masks
 from jshadow.formats.masks import read_mask
 from jshadow.io.decoding import read_header
 from jshadow.io.images import Mask, read_photo, write_jpeg, write_png, write_probability
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import write_text
 from jshadow.io.video import TimedFrame, is_video, read_timed_frames, video_writer
 from jshadow.parallel import Tracker, thread_map, untracked

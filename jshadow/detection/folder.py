@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.detection.detector import Detector
 from jshadow.detection.files import detect_files, write_coco
 from jshadow.detection.jobs import plan
 from jshadow.detection.masking import THRESHOLD, Masking
 from jshadow.errors import note, raise_together
 from jshadow.formats.drawings.coco import COCO
+from jshadow.io.output_folder import OutputFolder
 from jshadow.parallel import Tracker, untracked
 
 

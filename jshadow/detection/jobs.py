@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.errors import note
 from jshadow.io.decoding import IMAGE_SUFFIXES
 from jshadow.io.geotiff import is_georeferenced
 from jshadow.io.listing import find_files, name_key
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
 from jshadow.io.video import VIDEO_SUFFIXES, is_video
 

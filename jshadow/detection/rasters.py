@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cv2
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.detection.detector import Detector
 from jshadow.detection.jobs import Job
 from jshadow.detection.masking import Masking, overlay
@@ -13,6 +12,7 @@ from jshadow.detection.tiles import with_margins
 from jshadow.errors import UserError
 from jshadow.io.decoding import MAX_PIXELS
 from jshadow.io.geotiff import RowWriter, open_raster
+from jshadow.io.output_folder import OutputFolder
 from jshadow.parallel import Tracker
 
 RASTER_TILE = 512  # Pixels, where none is asked for.

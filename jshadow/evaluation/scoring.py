@@ -5,13 +5,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from jshadow.data.output_folder import OutputFile
 from jshadow.datasets.api import dataset_folders, open_dataset
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.evaluation.of_files import score_folders
 from jshadow.evaluation.results import Scored, TestSet, compare_sets, csv_row, summarise
 from jshadow.formats.masks import MaskValues
+from jshadow.io.output_folder import OutputFile
 from jshadow.io.outputs import refuse_overwriting, write_csv
 from jshadow.parallel import Tracker, untracked
 

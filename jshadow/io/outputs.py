@@ -1,6 +1,7 @@
 """Files that are either whole or absent. `output_folder` decides whether one may be written at all."""
 
 import csv
+import errno
 import hashlib
 import json
 import uuid
@@ -11,9 +12,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from jshadow.errors import UserError
+from jshadow.errors import UserError, note
 
 PARTIAL, LOCK, RECORD = ".partial-", ".lock", ".jshadow"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)  # As Lustre, NFS and FUSE answer `flock`.
 
 
 @contextmanager
@@ -49,10 +51,9 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """Write a table atomically, with the first row's keys as its header."""
-    # The byte-order mark makes spreadsheets read non-Latin names correctly.
     with (
         atomic_path(path) as partial,
-        partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
@@ -83,14 +84,16 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other runs out. The lock ends with the process, however that ends."""
-    lock = FileLock(folder / LOCK, timeout=0)
+    lock = FileLock(folder / LOCK, timeout=0, fallback_to_soft=False)  # A soft lock could outlive a kill.
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
         raise UserError(f"{folder}: another run is writing here. Wait, or choose another output.") from error
     except OSError as error:
-        raise UserError(f"{folder}: cannot write ({error.strerror}). Choose another output.") from error
+        if error.errno not in _NO_LOCKS:
+            raise UserError(f"{folder}: cannot write ({error.strerror}). Choose another output.") from error
+        note(f"{folder}: its file system has no locks, so nothing keeps a second run out. Start only one.")
     try:
         yield
     finally:

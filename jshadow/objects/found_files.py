@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from jshadow.data.output_folder import OutputFile, OutputFolder
 from jshadow.datasets.boxes import coco_results, read_coco_ids
 from jshadow.io.images import Photo, write_jpeg
+from jshadow.io.output_folder import OutputFile, OutputFolder
 from jshadow.io.outputs import refuse_overwriting, write_json
 from jshadow.io.video import is_video
 from jshadow.objects.detecting import detect_objects

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.errors import UserError, note
 from jshadow.io.images import read_photo, write_png
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
 from jshadow.objects.angle import NoColourError, estimate_angle
 from jshadow.objects.footage import Footage, output_paths

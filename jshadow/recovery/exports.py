@@ -9,7 +9,6 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.data.recovered import mask_path
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
@@ -21,6 +20,7 @@ from jshadow.formats.masks.convention import IGNORED, LIT, SHADOW, Convention, w
 from jshadow.formats.masks.layer import colour_of
 from jshadow.io.decoding import decode
 from jshadow.io.images import Mask, resize, turn_back
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import write_text
 from jshadow.parallel import thread_map
 from jshadow.recovery.folder import ignore_value_of, photos_folder

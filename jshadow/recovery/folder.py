@@ -8,12 +8,12 @@ import numpy as np
 
 from jshadow.data.changes import Changes, encode_changes
 from jshadow.data.decisions import Decisions
-from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.recovered import CHANGES, LABELLING, MASKS, PROBABILITIES, RANKING, SUMMARY, changes_path, mask_path
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.formats.masks import write_mask
 from jshadow.io.images import write_probability
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
 from jshadow.labels import SHADOW, VOID
 from jshadow.recovery.plan import Plan

@@ -9,11 +9,11 @@ from typing import Any
 
 from jshadow import hosts
 from jshadow.data.decisions import NO_LISTS, Decisions, Lists, read_decisions, revise_decisions
-from jshadow.data.output_folder import OutputFolder
 from jshadow.data.recovered import mask_path
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.formats.masks.convention import IGNORED, written_values
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import file_digest
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery import folder

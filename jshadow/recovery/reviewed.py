@@ -4,10 +4,10 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from jshadow.data.decisions import read_decisions
-from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.recovered import MASKS, mask_path, recovery_around, written_convention
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.parallel import thread_map
 
 

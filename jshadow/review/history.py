@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jshadow.annotation.strokes import Stroke
-from jshadow.data.record import RECORD
 from jshadow.errors import UserError
+from jshadow.io.record import RECORD
 from jshadow.review.actions import Verdict
 
 FORMAT = 1

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from jshadow.data.decisions import read_decisions
-from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.recovered import mask_path
 from jshadow.errors import UserError
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import atomic_path
 from jshadow.review.actions import Verdict
 from jshadow.review.history import Step

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from jshadow.data.output_folder import OutputFolder
+from jshadow.io.output_folder import OutputFolder
 from jshadow.review.desk import Desk
 from jshadow.review.guesses import Guesses
 from jshadow.review.history import History

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from jshadow.data.output_folder import OutputFolder
 from jshadow.errors import UserError
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import write_text
 from jshadow.training.loop import Row
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jshadow.data.decisions import read_decisions
-from jshadow.data.output_folder import OutputFolder, State
 from jshadow.data.recovered import MASKS, PROBABILITIES, recovery_around
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.formats.masks.layer import read_layer
 from jshadow.io.fingerprints import fingerprint, matches
 from jshadow.io.images import fit_within, resize
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.sampling import Labelled
 

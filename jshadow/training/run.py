@@ -13,11 +13,11 @@ import jax
 import numpy as np
 
 from jshadow import hosts
-from jshadow.data.output_folder import OutputFolder
 from jshadow.datasets.examples import Example
 from jshadow.detection.predictors import load_fcn
 from jshadow.errors import UserError, note
 from jshadow.io.fingerprints import matches
+from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import atomic_path, refuse_overwriting, write_json
 from jshadow.io.tensors import read_tensors
 from jshadow.models import dinov2

@@ -1,5 +1,6 @@
 """The policy for outputs, through the commands. Their numerics are replaced by cheap stand-ins."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -11,10 +12,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from jshadow.data.output_folder import OutputFolder, State
-from jshadow.data.record import Record
 from jshadow.data.sample import write_sample
 from jshadow.io.images import write_png
+from jshadow.io.output_folder import OutputFolder, State
+from jshadow.io.record import Record
 from jshadow.labels import label_map
 from jshadow.recovery.placing import Placed
 from jshadow.recovery.plan import Plan, Revision
@@ -172,3 +173,13 @@ def test_masks_from_before_the_record_are_kept(run, sets, tmp_path):
     (tmp_path / "scene000.png").write_bytes(b"perhaps corrected")
     outcome = run("detect", sets[0], tmp_path)
     assert outcome.status == 0 and "Kept 1 edited" in outcome.stderr and (tmp_path / "scene001.png").exists()
+
+
+@pytest.mark.parametrize("answer", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_written_to(run, sets, tmp_path, monkeypatch, answer):
+    def flock(*_):
+        raise OSError(answer, os.strerror(answer))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    outcome = run("annotate", sets[0], tmp_path)
+    assert outcome.status == 0 and "has no locks" in outcome.stderr and (tmp_path / "scene000.png").exists()

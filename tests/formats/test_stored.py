@@ -17,11 +17,11 @@ from flax import nnx
 from safetensors.numpy import save_file
 
 from jshadow.data.decisions import read_decisions
-from jshadow.data.output_folder import OutputFolder, State
 from jshadow.datasets.examples import Example
 from jshadow.datasets.names import read_names
 from jshadow.detection import Detector, predictors
 from jshadow.io.images import read_photo
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import file_digest
 from jshadow.models import dinov2, fcn
 from jshadow.models.patch_cnn import PatchCnn

@@ -11,10 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from jshadow.data.migration import earlier_outputs
-from jshadow.data.record import RECORD, Entry, Record
 from jshadow.errors import UserError, note, raise_together
+from jshadow.io.migration import earlier_outputs
 from jshadow.io.outputs import atomic_path, file_digest, lock_folder, refuse_overwriting
+from jshadow.io.record import RECORD, Entry, Record
 
 _REFUSALS_LISTED = 5
 
