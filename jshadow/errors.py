@@ -1,13 +1,18 @@
 """What the user is told: an error for a mistake that they can put right, and notes on what was done."""
 
+import importlib
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 LOGGER = logging.getLogger("jshadow")
 
 
 class UserError(Exception):
-    """Names the file and the cause. Commands print it without a traceback and exit with status 2."""
+    """Names the file and the cause. Commands print it without a traceback and exit with status 2.
+
+    An argument is written `shadow_value=` or `shadow_value=7`, backticks and all, which a command prints as its option.
+    """
 
 
 def note(message: str) -> None:
@@ -24,6 +29,14 @@ def raise_together(problems: Sequence[str], most: int | None = None) -> None:
         if len(listed) < len(problems):
             listed.append(f"and {len(problems) - len(listed)} more.")
         raise UserError("\n  ".join([f"{len(problems)} problems:", *listed]))
+
+
+def require(module: str, package: str, purpose: str) -> Any:
+    """Import a library that serves one format, where that is met."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(f"{purpose} need the package {package}: pip install {package}.") from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -37,7 +37,7 @@ def score(examples: Sequence[Noisy], masks: Iterable[np.ndarray]) -> np.ndarray:
     counts, untouched = [], []
     for example, mask in zip(examples, masks, strict=True):
         counts.append(count_pixels(example.careful_mask(), mask))
-        untouched.append(example.mask is not None and np.array_equal(mask, example.convention.read(example.layer())[0]))
+        untouched.append(example.mask is not None and np.array_equal(mask, example.as_drawn() == 1))
     scores = pool(counts).scores()
     return np.array([scores["ber"], 100 - scores["accuracy"], 100 * np.mean(untouched)])
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.annotation.segment import grow_strokes
-from jshadow.datasets.pairing import Folder, Pair, pair_folders
+from jshadow.datasets.pairing import Pair, list_masks, list_photos, pair_up
+from jshadow.datasets.settling import settle
 from jshadow.errors import UserError, note, raise_together
 from jshadow.formats.masks import write_mask
-from jshadow.formats.masks.census import Census, take_census
-from jshadow.formats.masks.convention import settle
-from jshadow.formats.strokes import USUAL, Paints, decide_paints, read_sheet, read_strokes
+from jshadow.formats.masks.histogram import Histogram, value_histogram
+from jshadow.formats.strokes import USUAL, Paints, infer_paints, read_sheet, read_strokes
 from jshadow.io.images import read_turned_photo
 from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
@@ -19,7 +19,7 @@ from jshadow.parallel import Tracker, thread_map, untracked
 
 class _Checked(NamedTuple):
     path: Path
-    census: Census | None
+    histogram: Histogram | None
     problem: str | None = None
 
 
@@ -45,7 +45,9 @@ def annotate_folder(
         >>> annotate_folder(Path("sample/images"), Path("sample/strokes"), Path("grown"))
         4
     """
-    pairs, problems, unstroked = pair_folders(Folder(images), Folder(strokes), "stroke image", lead="second")
+    pairs, problems, unstroked = pair_up(
+        list_photos(images, strokes), list_masks(strokes, images), "stroke image", "second"
+    )
     if unstroked:
         note(f"Passed over {len(unstroked)} photo(s) with no stroke image, such as {unstroked[0][1]}.")
     inputs = [path for pair in pairs for path in (pair.first, pair.second)]
@@ -58,8 +60,8 @@ def annotate_folder(
         return list(track(checked, "Checking files", len(some)) if some is pairs else checked)
 
     def decide(checked: list[_Checked]) -> Paints:
-        censuses = {each.path: each.census for each in checked if each.census}
-        return decide_paints(censuses, shadow_value) if censuses else USUAL
+        histograms = {each.path: each.histogram for each in checked if each.histogram}
+        return infer_paints(histograms, shadow_value) if histograms else USUAL
 
     paints, checked = settle(pairs, check, decide, USUAL)
     raise_together(problems + [each.problem for each in checked if each.problem])
@@ -76,11 +78,11 @@ def annotate_folder(
 
 
 def _check(pair: Pair, paints: Paints) -> _Checked:
-    census = None
+    histogram = None
     try:
         photo, orientation = read_turned_photo(pair.first)
-        census = take_census(sheet := read_sheet(pair.second, photo, orientation, paints))
+        histogram = value_histogram(sheet := read_sheet(pair.second, photo, orientation, paints))
         read_strokes(pair.second, sheet, photo.shape, paints)
     except UserError as error:
-        return _Checked(pair.second, census, str(error))
-    return _Checked(pair.second, census)
+        return _Checked(pair.second, histogram, str(error))
+    return _Checked(pair.second, histogram)

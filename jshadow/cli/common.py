@@ -1,6 +1,7 @@
 """Options, messages and progress that the commands share."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -35,10 +36,22 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace edited and foreign files too. They move to .jshadow/replaced/.")
 ]
 Coco = Annotated[bool, typer.Option("--coco", help="Also write the masks to OUT/annotations.json, as COCO JSON.")]
+Export = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FORMAT", help="Also write the masks as coco-polygons, yolo, geojson or colmap. It may be repeated."
+    ),
+]
+White = Annotated[
+    float | None,
+    typer.Option(metavar="LEVEL", help="The white of 16-bit and float photos.", show_default="each photo's own"),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 MISTAKE = 2  # The exit status after an error that the user can put right.
+_ARGUMENT = re.compile(r"`([a-z_]+)=([^`]*)`")
+_OPTIONS = {"drawn_on": "boxes_on"}  # Where an option is not named as its argument is.
 
 
 def explain(error: BaseException) -> str | None:
@@ -54,7 +67,11 @@ def explain(error: BaseException) -> str | None:
 
 def tell(message: str) -> None:
     """Messages go to stderr, as plain text: file names must not be read as markup."""
-    print(message, file=sys.stderr)
+    print(_ARGUMENT.sub(_as_option, message), file=sys.stderr)
+
+
+def _as_option(argument: re.Match[str]) -> str:
+    return f"--{_OPTIONS.get(argument[1], argument[1]).replace('_', '-')} {argument[2]}".rstrip()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import Coco, Overwrite, prepare_device, tell, track
+from jshadow.cli.common import Coco, Export, Overwrite, White, prepare_device, tell, track
 
 Backbone = Annotated[
     Path | None, typer.Option(help="The pretrained backbone's model.safetensors, or its folder, in place of the hub's.")
@@ -36,13 +36,15 @@ def detect(
     per_frame: Annotated[
         bool, typer.Option("--per-frame", help="Treat a video's frames one by one, without steadying the masks.")
     ] = False,
+    white: White = None,
     coco: Coco = False,
+    export: Export = None,
     overwrite: Overwrite = False,
     backbone: Backbone = None,
 ) -> None:
     """Write OUT/<stem>.png, white in shadow, for each photo, and OUT/<stem>/000001.png... for each video.
 
-    A GeoTIFF gives OUT/<stem>.tif.
+    A georeferenced raster gives OUT/<stem>.tif.
     """
     prepare_device()
     from jshadow.detection import write_masks
@@ -58,7 +60,9 @@ def detect(
         feather=feather,
         tile=tile,
         per_frame=per_frame,
+        white=white,
         coco=coco,
+        export=export or (),
         overwrite=overwrite,
         backbone=backbone,
         track=track,

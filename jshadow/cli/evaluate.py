@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import IgnoreValue, Images, Json, Masks, Overwrite, ShadowValue, prepare_device, track
+from jshadow.cli.common import IgnoreValue, Images, Json, Masks, Overwrite, ShadowValue, White, prepare_device, track
 from jshadow.cli.detect import Backbone, Threshold, Tile
 from jshadow.cli.score_tables import comparison_table, score_table
 
@@ -33,6 +33,7 @@ def evaluate(
     pred_value: Annotated[
         str | None, typer.Option(help="The value of certain shadow in --pred, or 'logits', where they leave it open.")
     ] = None,
+    white: White = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Also score the photos that the model was trained on.")
     ] = False,
@@ -59,6 +60,7 @@ def evaluate(
         shadow_value=shadow_value,
         ignore_value=ignore_value,
         pred_value=pred_value,
+        white=white,
         include_seen=include_seen,
         threshold=threshold,
         tile=tile,

@@ -166,6 +166,6 @@ def evaluate(
 
 
 def _box_files(boxes: Path) -> list[Path]:
-    from jshadow.datasets.boxes import SUFFIXES
+    from jshadow.formats.document import SUFFIXES
 
     return [path for path in boxes.rglob("*") if path.suffix.lower() in SUFFIXES] or [boxes]

@@ -8,12 +8,14 @@ import typer
 from jshadow.cli.common import (
     Coco,
     Dataset,
+    Export,
     IgnoreValue,
     Images,
     Masks,
     Overwrite,
     Seed,
     ShadowValue,
+    White,
     prepare_device,
     tell,
     track,
@@ -42,6 +44,7 @@ def recover(
     reject: Annotated[Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")] = None,
     shadow_value: ShadowValue = None,
     ignore_value: IgnoreValue = None,
+    white: White = None,
     unlabelled: Annotated[
         Literal["skip", "fill"] | None,
         typer.Option(help="Pass over photos without a mask, or label them from the set."),
@@ -51,6 +54,7 @@ def recover(
         typer.Option(help="A detector to count as evidence: the word 'shipped', or a run of `jshadow train`."),
     ] = None,
     coco: Coco = False,
+    export: Export = None,
     write_back: Annotated[
         bool, typer.Option("--write-back", help="Also write class maps to OUT/labels/, in their own form.")
     ] = False,
@@ -84,6 +88,8 @@ def recover(
                 prior=prior,
                 coco=coco,
                 write_back=write_back,
+                export=export or (),
+                white=white,
                 backbone=backbone,
                 seed=seed,
                 overwrite=overwrite,

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jshadow.formats.masks.census import take_census
-from jshadow.formats.masks.convention import IGNORED, LIT, SHADOW, Convention, written_values
-from jshadow.formats.masks.deciding import decide_masks
-from jshadow.formats.masks.layer import read_layer
+from jshadow.formats.masks import Encoding, output_encoding
+from jshadow.formats.masks.histogram import value_histogram
+from jshadow.formats.masks.infer import infer_encoding
+from jshadow.formats.masks.raw import read_raw
 
 MASKS, PROBABILITIES, CHANGES = "masks", "probabilities", "changes"
 SUMMARY, RANKING = "summary.json", "changes.csv"
@@ -37,12 +37,11 @@ def changes_path(out: Path, name: str) -> Path:
     return out / CHANGES / f"{name}.png"
 
 
-def written_convention(path: Path, ignore_value: str | None) -> Convention:
+def written_convention(path: Path, ignore_value: str | None) -> Encoding:
     """How to read a mask of such a folder, which a person may have saved again with a paint program."""
     if ignore_value is None:
-        return decide_masks({path: take_census(read_layer(path))})
-    roles = zip(written_values(ignore_value), (LIT, SHADOW, IGNORED), strict=True)
-    return Convention(tuple(roles), ignore_value=ignore_value)
+        return infer_encoding({path: value_histogram(read_raw(path))})
+    return output_encoding(ignore_value)
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

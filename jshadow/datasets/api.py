@@ -8,7 +8,7 @@ from jshadow.datasets.checking import open_folders
 from jshadow.datasets.examples import Example
 from jshadow.datasets.tfds import export_folder
 from jshadow.errors import UserError
-from jshadow.formats.masks.deciding import UNNAMED, MaskValues
+from jshadow.formats.masks.values import UNNAMED, MaskValues
 from jshadow.parallel import Spread
 
 
@@ -20,16 +20,17 @@ def open_dataset(
     spread: Spread | None = None,
     decode_photos: bool = True,
     unlabelled: Literal["skip", "fill"] | None = None,
+    white: float | None = None,
 ) -> list[Example]:
     """`open_folders` for a dataset. `images` and `masks` stand in for one, or replace its folders."""
     if dataset is not None:
         own_images, own_masks = dataset_folders(dataset)
         images, masks = images or own_images, masks or own_masks
         if images is None:
-            raise UserError(f"{dataset}: this recovery does not say where its photos are. Give them with --images.")
+            raise UserError(f"{dataset}: this recovery does not say where its photos are. Give them with `images=`.")
     if images is None or masks is None:
-        raise UserError("Give a DATASET, or both --images and --masks.")
-    return open_folders(images, masks, values, spread, decode_photos, unlabelled)
+        raise UserError("Give a DATASET, or both `images=` and `masks=`.")
+    return open_folders(images, masks, values, spread, decode_photos, unlabelled, white)
 
 
 def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
@@ -46,12 +47,12 @@ def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
         return recovery.photos, recovery.masks
     nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
     raise UserError(
-        f"{root}: expected one of images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "
-        + (f"Did you mean {' or '.join(nested)}?" if nested else "Name the folders with --images and --masks.")
+        f"{root}: expected one of images/ + masks/ or labels/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/. "
+        + (f"Did you mean {' or '.join(nested)}?" if nested else "Name the folders with `images=` and `masks=`.")
     )
 
 
 def _layouts(root: Path) -> list[tuple[Path, Path]]:
-    names = [("images", "masks"), ("ShadowImages", "ShadowMasks")]
+    names = [("images", "masks" if (root / "masks").is_dir() else "labels"), ("ShadowImages", "ShadowMasks")]
     names += [(folder.name, folder.name[:-1] + "B") for folder in sorted(root.glob("*_A"))]
     return [(root / a, root / b) for a, b in names if (root / a).is_dir() and (root / b).is_dir()]

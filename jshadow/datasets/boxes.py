@@ -1,38 +1,56 @@
-"""Find out which format the boxes are in, and pair them with frames."""
+"""The boxes of one class, paired with frames."""
 
-import unicodedata
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 import numpy as np
+from jaxtyping import Float
 
-from jshadow.datasets.pairing import folders_agree
+from jshadow.datasets.pairing import match_names, photo_name, stem_of
 from jshadow.errors import UserError, note, raise_together
-from jshadow.formats.boxes.entries import Boxes, Entry, FrameBoxes, Marked, Size, read_text
-from jshadow.formats.boxes.pascal import is_pascal_text, read_pascal_text, read_pascal_xml
-from jshadow.formats.boxes.tools import read_coco, read_cvat, read_labelme, read_yolo
-from jshadow.formats.boxes.tracks import is_mot, read_mot, read_track
-from jshadow.formats.drawings.formats import read_json, yolo_names
+from jshadow.formats import coco, mot, vot
+from jshadow.formats.annotation import Annotation, Shape, envelope
+from jshadow.formats.document import SUFFIXES, Document
+from jshadow.formats.registry import read_documents
 from jshadow.io.decoding import IMAGE_SUFFIXES
+from jshadow.io.images import Size
 from jshadow.io.listing import find_files
-from jshadow.io.reading import blaming
 
-SUFFIXES = frozenset({".txt", ".xml", ".json"})
+Boxes = Float[np.ndarray, "boxes 4"]  # Rows of `Box`.
 
-# In a sequence's folder: VOT's file, OTB's groundtruth_rect.txt, and MOT's.
-_TRACKS = ("groundtruth.txt", "groundtruth*.txt", "gt.txt", "gt/gt.txt")
+_CVAT_FRAME = re.compile(r"(?:.*/)?frame_(\d{6})")
 
 
-class Annotation(NamedTuple):
-    """One frame's boxes, with what is needed to check them against the frame."""
+class FrameBoxes(NamedTuple):
+    """The boxes of one frame, as rows of (left, top, right, bottom) in pixels.
+
+    Attributes:
+        boxes: the objects.
+        ignored: difficult objects and crowds, which count as neither objects nor background.
+
+    Example:
+        >>> from jshadow import objects
+        >>> objects.FrameBoxes(np.array([[20.0, 30, 80, 150]])).ignored.shape
+        (0, 4)
+    """
+
+    boxes: Boxes
+    ignored: Boxes = np.empty((0, 4))
+
+
+class BoxedFrame(NamedTuple):
+    """One frame's boxes, with the annotation that says how to place them on it."""
 
     frame: FrameBoxes
-    size: Size | None  # That the annotation states.
-    is_relative: bool  # The boxes are in shares of the frame's sides.
-    may_overhang: bool  # The format follows objects out of the frame.
+    annotation: Annotation
+
+    def in_pixels(self, size: Size) -> FrameBoxes:
+        """The boxes on a frame of that height and width."""
+        scale = np.tile(size[::-1], 2) if self.annotation.is_relative else 1
+        return FrameBoxes(*(boxes * scale for boxes in self.frame))
 
 
 def read_boxes(
@@ -40,7 +58,7 @@ def read_boxes(
     names: Sequence[str],
     label: str | None = None,
     selected: slice = slice(None),
-    sizes: Sequence[Size] | None = None,
+    sizes: Sequence[tuple[int, int]] | None = None,
 ) -> list[FrameBoxes]:
     """Read the boxes of some frames. `Footage.labelled` also finds the frames, and follows their EXIF rotation.
 
@@ -60,109 +78,102 @@ def read_boxes(
         >>> [frame.boxes.tolist() for frame in read_boxes(Path("gt.txt"), ["1.jpg", "2.jpg"])]
         [[], [[20.0, 30.0, 80.0, 150.0]]]
     """
-    annotations = read_annotations(path, names, label, selected)
+    frames = read_frames_boxes(path, names, label, selected)
     if sizes is not None:
-        return [in_pixels(*pair) for pair in zip(annotations, sizes[selected], strict=True)]
-    if any(annotation.is_relative for annotation in annotations):
+        return [each.in_pixels((height, width)) for each, (width, height) in zip(frames, sizes[selected], strict=True)]
+    if any(each.annotation.is_relative for each in frames):
         raise UserError(f"{path}: YOLO's boxes are shares of a frame's sides, so they need `sizes`.")
-    return [annotation.frame for annotation in annotations]
+    return [each.frame for each in frames]
 
 
-def in_pixels(annotation: Annotation, size: Size) -> FrameBoxes:
-    """The boxes in the pixels of a frame of that width and height."""
-    scale = np.tile(size, 2) if annotation.is_relative else 1
-    return FrameBoxes(*(boxes * scale for boxes in annotation.frame))
-
-
-def read_annotations(
+def read_frames_boxes(
     path: Path, names: Sequence[str], label: str | None = None, selected: slice = slice(None)
-) -> list[Annotation]:
+) -> list[BoxedFrame]:
     """As `read_boxes`, with what is needed to place the boxes on their frames."""
     if not path.exists():
         raise UserError(f"{path}: no such file or folder.")
     path = _track_in(path) or path
-    may_overhang = path.is_file() and path.suffix.lower() not in (".json", ".xml") and _is_mot_file(path)
-    if path.is_dir():
-        entries = _read_folder(path, names[selected])
-    elif may_overhang:
-        entries = read_mot(path, names)[selected]
-    else:
-        entries = _read_file(path, names, selected)
-
-    labels = sorted({item.label for entry in entries for item in entry.objects if item.label is not None})
+    found = _read_folder(path, names) if path.is_dir() else read_documents([Document(path, None, names)])
+    annotations = _pair(found, names, selected, path)
+    shapes = [shape for each in annotations for shape in each.shapes if shape.label is not None]
+    drawn = {str(shape.label) for shape in shapes}
+    labels = sorted({str(shape.label) for shape in shapes if shape.box is not None} or drawn)
     if label is None and len(labels) > 1:
-        raise UserError(f"{path}: has several classes ({', '.join(labels)}). Choose one with --label.")
-    if label is not None and label not in labels:
+        raise UserError(f"{path}: has several classes ({', '.join(labels)}). Choose one with `label=`.")
+    if label is not None and label not in drawn:
         raise UserError(f"{path}: has no class {label!r}. Its classes: {', '.join(labels) or 'none'}.")
-
-    def of_the_class(entry: Entry) -> list[Marked]:
-        return [item for item in entry.objects if label is None or item.label in (label, None)]
-
-    if flat := [entry.name for entry in entries for item in of_the_class(entry) if _is_flat(item)]:
+    if label is None and len(drawn) > 1:
+        note(f"{path}: passed over the label(s) {', '.join(sorted(drawn - {*labels}))}, which have no boxes.")
+    wanted, flat, frames = {None, *(labels if label is None else [label])}, [], []
+    for annotation in annotations:
+        boxes, is_ignored = _objects(annotation, [shape for shape in annotation.shapes if shape.label in wanted])
+        has_area = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        flat += [annotation.name] * np.count_nonzero(~has_area)
+        frames.append(BoxedFrame(FrameBoxes(boxes[has_area & ~is_ignored], boxes[has_area & is_ignored]), annotation))
+    if flat:
         note(f"{path}: passed over {len(flat)} box(es) of width or height 0, such as one of {flat[0]}.")
-
-    def boxes(entry: Entry, ignored: bool) -> Boxes:
-        chosen = [item.box for item in of_the_class(entry) if item.ignored == ignored and not _is_flat(item)]
-        return np.array(chosen, float).reshape(-1, 4)
-
-    return [
-        Annotation(FrameBoxes(boxes(entry, False), boxes(entry, True)), entry.size, entry.is_relative, may_overhang)
-        for entry in entries
-    ]
+    return frames
 
 
 def read_coco_ids(path: Path, names: Sequence[str]) -> dict[str, Any]:
     """The id that a COCO file gives each frame."""
-    entries = _pair(read_coco(path, read_json(path)), names, path)
-    return {name: entry.coco_id for name, entry in zip(names, entries, strict=True)}
+    annotations = _pair(coco.read([Document(path)]), names, slice(None), path)
+    return {name: annotation.id for name, annotation in zip(names, annotations, strict=True)}
 
 
-def coco_results(
-    boxes: Boxes, scores: Iterable[float], image_id: Any, name: str, category_id: int = 1
-) -> list[dict[str, Any]]:
-    """One frame's detections in COCO's results format, with the frame's name added."""
-    rows = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).round(2).tolist()
-    frame = {"image_id": image_id, "file_name": name, "category_id": category_id}
-    return [{**frame, "bbox": row, "score": round(float(score), 4)} for row, score in zip(rows, scores, strict=True)]
-
-
-def _is_flat(item: Marked) -> bool:
-    left, top, right, bottom = item.box
-    return left == right or top == bottom
-
-
-def _key(name: str) -> PurePosixPath:
-    path = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
-    return path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path
+def _objects(annotation: Annotation, shapes: Sequence[Shape]) -> tuple[Boxes, np.ndarray]:
+    """A box for each shape or group of shapes, and whether it is an ignored one."""
+    groups = defaultdict(list)
+    for number, shape in enumerate(shapes):
+        if shape.box is None:
+            raise UserError(f"{annotation.place_of(shape)}: has {shape.kind} without a box.")
+        width, height = shape.box[2] - shape.box[0], shape.box[3] - shape.box[1]
+        if not (0 <= width < np.inf and 0 <= height < np.inf):
+            raise UserError(f"{annotation.place_of(shape)}: a box has width {width:g} and height {height:g}.")
+        groups[number if shape.group is None else str(shape.group)].append(shape)
+    boxes = [
+        parts[0].box if len(parts) == 1 else envelope(np.reshape([part.box for part in parts], (-1, 2)))
+        for parts in groups.values()
+    ]
+    return np.array(boxes, float).reshape(-1, 4), np.array([parts[0].is_ignored for parts in groups.values()], bool)
 
 
 def _stem(name: str) -> str:
-    return _key(name).name.lstrip("0")  # Frame 7 of a video is also 000007.
+    return stem_of(name).lstrip("0")  # Frame 7 of a video is also 000007.
 
 
-def _pair(entries: Iterable[Entry], names: Sequence[str], source: Path) -> list[Entry]:
-    """By path where that matches, and otherwise by stem."""
-    by_stem = defaultdict(list)
-    for entry in entries:
-        by_stem[_stem(entry.name)].append(entry)
-    paired, problems = [], []
-    owners: dict[int, str] = {}
-    for name in names:
-        candidates = by_stem[_stem(name)]
-        matches = [entry for entry in candidates if _key(entry.name) == _key(name)]
-        matches = matches or [entry for entry in candidates if folders_agree(str(_key(entry.name)), str(_key(name)))]
-        if len(matches) != 1:
-            cause = "several entries" if matches else "no entry (a frame with no object needs an empty one)"
-            problems.append(f"{source}: {name} has {cause}.")
-        elif owners.setdefault(id(matches[0]), name) != name:
-            problems.append(f"{source}: {owners[id(matches[0])]} and {name} have one stem. Rename one.")
-        paired += matches
-    raise_together(problems, most=10)
+def _as_frames(given: Sequence[str], frames: Sequence[str]) -> list[str]:
+    """The names in an export, to match with `frames`. CVAT counts a video's from frame_000000, and we from 1."""
+    names = list(map(photo_name, given))
+    numbers = [int(found[1]) if (found := _CVAT_FRAME.fullmatch(name)) else None for name in names]
+    if 0 not in numbers or not all(map(str.isdecimal, frames)):
+        return names
+    return [name if number is None else str(number + 1) for name, number in zip(names, numbers, strict=True)]
+
+
+def _pair(annotations: Sequence[Annotation], names: Sequence[str], selected: slice, source: Path) -> list[Annotation]:
+    """The annotation of each selected frame."""
+    matches = match_names(list(map(photo_name, names)), _as_frames([each.name for each in annotations], names), _stem)
+    by_frame = {place: match for match in matches for place in match[0]}
+    is_yolo = any(annotation.is_relative for annotation in annotations)
+    paired, problems, missing = [], [], []
+    for place in range(len(names))[selected]:
+        frames, entries = by_frame.get(place, ([place], []))
+        if len(frames) > 1:
+            problems += [f"{source}: {names[frames[0]]} and {names[frames[1]]} have one stem. Rename one."]
+        elif len(entries) > 1 or not (entries or is_yolo):
+            cause = "several entries" if entries else "no entry (a frame with no object needs an empty one)"
+            problems.append(f"{source}: {names[place]} has {cause}.")
+        missing += [] if entries else [names[place]]
+        paired.append(annotations[entries[0]] if entries else Annotation(source, names[place]))
+    raise_together(list(dict.fromkeys(problems)), most=10)
+    if missing:
+        note(f"{source}: {len(missing)} frame(s) have no YOLO file, and so no object, such as {missing[0]}.")
     return paired
 
 
 def _track_in(folder: Path) -> Path | None:
-    for pattern in _TRACKS:
+    for pattern in (*vot.FILES, *mot.FILES):
         tracks = [file for file in sorted(folder.glob(pattern)) if file.stat().st_size or "*" not in pattern]
         if len(tracks) > 1:
             raise UserError(f"{folder}: has the tracks {' and '.join(file.name for file in tracks)}. Give one of them.")
@@ -171,53 +182,9 @@ def _track_in(folder: Path) -> Path | None:
     return None
 
 
-def _is_mot_file(path: Path) -> bool:
-    text = read_text(path)
-    return is_mot(text) and not is_pascal_text(text)
-
-
-def _read_file(path: Path, names: Sequence[str], selected: slice) -> list[Entry]:
-    """One file for all frames, or the file of the only one."""
-    if path.suffix.lower() == ".json":
-        content = read_json(path)
-        if not (isinstance(content, dict) and "shapes" in content):
-            return _pair(read_coco(path, content), names[selected], path)
-    elif path.suffix.lower() == ".xml":
-        with blaming(path):
-            if (root := ElementTree.parse(path).getroot()).tag == "annotations":
-                return _pair(read_cvat(root, names), names[selected], path)
-    elif not is_pascal_text(read_text(path)):
-        return read_track(path, names)[selected]
-    return _pair([_read_frames_file(path.stem, path, {})], names[selected], path)
-
-
-def _read_folder(folder: Path, names: Sequence[str]) -> list[Entry]:
-    """One file a frame."""
-    stems, files = set(map(_stem, names)), {}
-    for path in find_files(folder, SUFFIXES, without=lambda path: path.suffix.lower() in IMAGE_SUFFIXES):
-        name = path.relative_to(folder).with_suffix("").as_posix()
-        if _stem(name) in stems:
-            files[path] = name
-    classes = yolo_names(folder) if any(path.suffix.lower() == ".txt" for path in files) else {}
-    entries = [_read_frames_file(name, path, classes) for path, name in files.items()]
-    if any(entry.is_relative for entry in entries):
-        listed = {_stem(entry.name) for entry in entries}
-        if missing := [name for name in names if _stem(name) not in listed]:
-            note(f"{folder}: {len(missing)} frame(s) have no YOLO file, and so no object, such as {missing[0]}.")
-            entries += [Entry(name, []) for name in missing]
-    return _pair(entries, names, folder)
-
-
-def _read_frames_file(name: str, path: Path, classes: Mapping[int, str]) -> Entry:
-    if path.suffix.lower() == ".json":
-        with blaming(f"{path}, read as LabelMe JSON"):
-            return read_labelme(name, read_json(path))
-    if path.suffix.lower() == ".xml":
-        with blaming(path):
-            return read_pascal_xml(name, ElementTree.parse(path).getroot())
-    text = read_text(path)
-    if is_pascal_text(text) or all(line.startswith("#") for line in map(str.strip, text.splitlines()) if line):
-        with blaming(path):
-            return read_pascal_text(name, text)
-    with blaming(f"{path}: is not a PASCAL annotation, nor YOLO's"):
-        return read_yolo(name, text, classes)
+def _read_folder(folder: Path, names: Sequence[str]) -> list[Annotation]:
+    """One file a frame. Those that are named after no frame are not opened."""
+    files = find_files(folder, set(SUFFIXES), without=lambda path: path.suffix.lower() in IMAGE_SUFFIXES)
+    stems, given = set(map(_stem, names)), _as_frames([path.stem for path in files], names)
+    files = [path for path, name in zip(files, given, strict=True) if _stem(name) in stems]
+    return read_documents(Document(path, folder, names) for path in sorted(files, key=lambda path: path.suffix.lower()))

@@ -1,17 +1,22 @@
 """One photo and its mask."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from jshadow.datasets.mask_sets import mask_layer
-from jshadow.formats.drawings.shapes import Drawing
-from jshadow.formats.masks.convention import PLAIN, Convention
-from jshadow.formats.masks.layer import Layer
-from jshadow.io.alignment import fit_mask, mask_turn
-from jshadow.io.images import Mask, Photo, read_turned_photo, turn
+from jshadow.datasets.mask_set import MaskSource, read_source
+from jshadow.formats.annotation import Annotation, Labelled, Original
+from jshadow.formats.masks import PLAIN, Encoding
+from jshadow.io.alignment import check_aspect, labels_turn, resize_labels
+from jshadow.io.decoding import read_header
+from jshadow.io.images import Mask, Photo, read_photo, read_turned_photo, turn, turn_back, turned_shape
+from jshadow.io.outputs import file_digest
+from jshadow.labels import SHADOW, VOID, LabelMap
 
 
 class Annotated(NamedTuple):
@@ -25,41 +30,83 @@ class Annotated(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """Where a photo and its mask are, and how to read the mask."""
+    """Where a photo and its mask are, and how to read them."""
 
     name: str  # The photo's path below its folder, without the extension.
     photo: Path
-    mask: Path | None  # None for an unlabelled photo, which is read with every pixel ignored.
-    convention: Convention = PLAIN
-    drawing: Drawing | None = None  # If there is one, `mask` only names it.
+    mask: Path | None  # The file that holds it. None for an unlabelled photo.
+    encoding: Encoding = PLAIN
+    annotation: Annotation | None = None  # What that file says of the photo, if it is a tool's export.
+    white: float | None = None  # Of a photo of more than 8 bits, if the user has given it.
+
+    @classmethod
+    def of(cls, name: str, photo: Path, source: MaskSource, encoding: Encoding, white: float | None) -> "Example":
+        """From an entry of a `MaskSet`."""
+        if isinstance(source, Annotation):
+            return cls(name, photo, source.file, encoding, source, white)
+        return cls(name, photo, source, encoding, None, white)
 
     @property
     def files(self) -> list[Path]:
         """The files that the example is read from."""
-        return [self.photo, self.drawing.file] if self.drawing else [self.photo, *filter(None, [self.mask])]
+        return [self.photo, self.mask] if self.mask else [self.photo]
+
+    def load(self) -> tuple[Photo, LabelMap | None]:
+        """The upright photo, and its labels at the same size and orientation."""
+        photo, orientation = read_turned_photo(self.photo, self.white)
+        return photo, self._aligned(photo.shape, orientation, lambda: photo)[0] if self.mask else None
+
+    def labels(self) -> LabelMap | None:
+        """The labels of `load`. The photo is decoded only if nothing else shows which way up they were drawn."""
+        return self._aligned_by_header()[0] if self.mask else None
 
     def read(self) -> tuple[Photo, Mask]:
-        """The upright photo, and its mask at the same size and orientation."""
+        """The upright photo, and where it has shadow."""
         return self.read_all()[:2]
 
     def read_all(self) -> Annotated:
-        """The photo, its mask, and the pixels that have no label."""
+        """The photo, its shadow, and the pixels that have no label."""
+        photo, labels = self.load()
+        labels = np.full(photo.shape[:2], VOID, np.uint8) if labels is None else labels
+        return Annotated(photo, labels == SHADOW, labels == VOID, False)
+
+    def as_drawn(self) -> LabelMap:
+        """The given labels, at their own size and the way up that they were drawn."""
+        return read_source(self._source, self.encoding, self.photo)
+
+    def mask_digest(self) -> str | None:
+        """It changes whenever the given labels do, and not with another photo's in the same file."""
         if self.mask is None:
-            photo = read_turned_photo(self.photo)[0]
-            return Annotated(photo, np.zeros(photo.shape[:2], bool), np.ones(photo.shape[:2], bool), was_resized=False)
-        return self.lay(self.layer())[0]
+            return None
+        content = self.as_drawn().tobytes() if self.annotation else f"{file_digest(self.mask)}{self.encoding}".encode()
+        return hashlib.sha256(content).hexdigest()
 
-    def layer(self) -> Layer:
-        """The mask's stored values, before they are read as shadow or not."""
-        return mask_layer(Path(str(self.mask)), self.drawing, self.photo)
+    def labelled(self, labels: Callable[[], LabelMap]) -> Labelled:
+        """For an export of new labels, which have the upright photo's size."""
 
-    def lay(self, layer: Layer) -> tuple[Annotated, int]:
-        """`read_all`, given the decoded mask; and the EXIF orientation by which that was turned."""
-        (photo, orientation), path = read_turned_photo(self.photo), Path(str(self.mask))
-        mask, ignored = self.convention.read(layer)
-        way = mask_turn(path, mask, photo.shape, orientation, lambda: photo)
-        mask, ignored = turn(mask, way), turn(ignored, way)
-        if mask.shape == photo.shape[:2]:
-            return Annotated(photo, mask, ignored, was_resized=False), way
-        mask, ignored = fit_mask(mask, photo.shape, path), fit_mask(ignored, photo.shape, path)
-        return Annotated(photo, mask & ~ignored, ignored, was_resized=True), way
+        def revised() -> LabelMap:
+            (before, drawn, way), after = self._aligned_by_header(), labels()
+            changed = (before != after).view(np.uint8)
+            changed, after = (resize_labels(turn_back(each, way), drawn.shape) for each in (changed, after))
+            return np.where(changed, after, drawn)
+
+        original = Original(self._source, self.encoding, revised) if self.mask else None
+        return Labelled(self.name + self.photo.suffix, self.photo, labels, self.white, original)
+
+    @property
+    def _source(self) -> MaskSource:
+        return self.annotation or Path(str(self.mask))
+
+    def _aligned_by_header(self) -> tuple[LabelMap, LabelMap, int]:
+        shape, orientation = read_header(self.photo)
+        photo = cache(lambda: read_photo(self.photo, self.white))
+        return self._aligned(turned_shape(shape, orientation), orientation, photo)
+
+    def _aligned(
+        self, shape: tuple[int, ...], orientation: int, photo: Callable[[], Photo]
+    ) -> tuple[LabelMap, LabelMap, int]:
+        """The labels on the photo, those as drawn, and the EXIF orientation between the two."""
+        drawn = self.as_drawn()
+        way = labels_turn(self._source, drawn, shape, orientation, photo)
+        check_aspect(turned_shape(drawn.shape, way), shape, self._source)
+        return resize_labels(turn(drawn, way), shape), drawn, way

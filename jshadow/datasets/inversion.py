@@ -8,13 +8,13 @@ import numpy as np
 
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
-from jshadow.formats.masks.convention import LIT
 from jshadow.io.images import Mask, Photo
+from jshadow.labels import LIT
 from jshadow.parallel import thread_map
 
 _INVERTED_SHARE = 0.75  # Of the masks that mark the brighter part of their photo.
 _STRIDE = 8  # Between the pixels whose brightness is compared.
-_SAMPLE = 8  # Photos that are looked at where the others need not be decoded.
+_SAMPLE = 12  # Photos that are looked at.
 
 
 def marks_brighter_part(photo: Photo, mask: Mask) -> bool | None:
@@ -31,15 +31,6 @@ def marks_brighter_part(photo: Photo, mask: Mask) -> bool | None:
     return bool(np.median(green[border & marked]) > np.median(green[border & ~marked]))
 
 
-def note_if_inverted(brighter: Sequence[bool | None], example: Example) -> None:
-    """`brighter` holds `marks_brighter_part` for some of the set that `example` is from."""
-    votes = [vote for vote in brighter if vote is not None]
-    if votes and np.mean(votes) > _INVERTED_SHARE:
-        other = next((value for value, role in example.convention.roles if role == LIT), "0")
-        place, advice = example.files[-1].parent, "" if example.drawing else f" If so, pass --shadow-value {other}."
-        note(f"The masks in {place} look inverted: they mark the brighter part of most photos.{advice}")
-
-
 def point_out_inversion(examples: Sequence[Example]) -> None:
     """Look at a few photos, spread over the set."""
 
@@ -48,4 +39,8 @@ def point_out_inversion(examples: Sequence[Example]) -> None:
             return marks_brighter_part(*example.read())
         return None
 
-    note_if_inverted(list(thread_map(look, examples[:: -(-len(examples) // _SAMPLE)])), examples[0])
+    votes = [vote for vote in thread_map(look, examples[:: -(-len(examples) // _SAMPLE)]) if vote is not None]
+    if votes and np.mean(votes) > _INVERTED_SHARE:
+        first, folder = examples[0], examples[0].files[-1].parent
+        advice = "" if first.annotation else f" If so, pass `shadow_value={first.encoding.value_of(LIT) or 0}`."
+        note(f"The masks in {folder} look inverted: they mark the brighter part of most photos.{advice}")

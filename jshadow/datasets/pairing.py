@@ -1,17 +1,15 @@
-"""Pair the files of two folders by stem."""
+"""Pair photos with their masks or boxes, by name."""
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Set
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from jshadow.errors import UserError, note
-from jshadow.io.decoding import IMAGE_SUFFIXES
+from jshadow.io.decoding import IMAGE_SUFFIXES, MASK_SUFFIXES
 from jshadow.io.listing import find_files
-
-Lead = Literal["first", "second", "neither"]
 
 _MASK_SUFFIX = re.compile(r"[-_. ](masks?|gt|labels?|shadow|seg|strokes?|pred)$", re.IGNORECASE)
 # In a folder's name, the words that say what it holds and not which photos.
@@ -19,111 +17,143 @@ _ROLE = re.compile(
     r"(^|[-_. ])(images?|imgs?|photos?|frames?|rgb|masks?|gt|labels?|annotations?|seg|strokes?|preds?)(?=$|[-_. ])"
 )
 
-
-class Pair(NamedTuple):
-    """Two files that belong together, such as a photo and its mask."""
-
-    name: str  # The first file's path below its folder, without the extension.
-    first: Path
-    second: Path
+First = TypeVar("First")
+Second = TypeVar("Second")
+Entry = TypeVar("Entry", covariant=True)
+Match = tuple[list[int], list[int]]  # Places in two lists of names. More than one on either side is a clash.
 
 
-class Folder(NamedTuple):
-    """One side of a pairing: a folder, and the kinds of file to take from it."""
+class Pair(NamedTuple, Generic[First, Second]):
+    """Two things that belong together, such as a photo and its mask."""
 
-    path: Path
-    suffixes: Set[str] = IMAGE_SUFFIXES
-    files: list[tuple[str, Path]] | None = None  # Names and paths, in place of a listing.
-
-
-class Pairing(NamedTuple):
-    """The files that found a partner, and what kept the others from it."""
-
-    pairs: list[Pair]
-    problems: list[str]
-    unpaired: list[tuple[str, Path]]  # The names and paths of the first folder's files that have no partner.
+    name: str  # The first's.
+    first: First
+    second: Second
 
 
-def pair_folders(firsts_in: Folder, seconds_in: Folder, second_kind: str, lead: Lead = "first") -> Pairing:
-    """Give each file of the first folder its partner in the second. Those of the `lead` folder must have one."""
-    first, second = firsts_in.path, seconds_in.path
-    if first.resolve() == second.resolve() and firsts_in.files is None and seconds_in.files is None:
-        files = _named(seconds_in)
-        masks = masks_among(name for name, _ in files)
-        seconds = [(name, path) for name, path in files if name in masks or path.suffix == ".npy"]
-        seconds = seconds or files  # Masks scored against themselves.
-        firsts = sorted(set(files) - set(seconds)) or files
-    else:
-        firsts, seconds = _named(firsts_in, without=second), _named(seconds_in, without=first)
-    if not firsts:
-        raise UserError(f"{first}: holds no images.")
+class Listing(NamedTuple, Generic[Entry]):
+    """One side of a pairing. A name is a path below the folder, without the extension."""
 
-    everything = (firsts, seconds)
-    pairs: list[Pair] = []
-    problems: list[str] = []
-    # From the strictest reading of a name to the loosest; a file is matched by the first that fits.
-    for key in (_exact, _bare, _stem):
-        candidates = _group(seconds, key)
-        stems = [Counter(_stem(name) for name, _ in files) for files in everything if key is _stem and firsts]
-        unmatched = []
-        for name, group in _group(firsts, key).items():
-            partners = candidates.get(name, [])
-            if partners and key is _stem:
-                is_unique = stems[0][name] == stems[1][name] == 1
-                partners = partners if is_unique and folders_agree(group[0][0], partners[0][0]) else []
-            if not partners:
-                unmatched += group
-                continue
-            del candidates[name]
-            if len(group) > 1 or len(partners) > 1:
-                clash = " and ".join(str(path) for _, path in (group if len(group) > 1 else partners))
-                problems.append(f"{clash}: have the same stem. Rename or remove all but one.")
-            else:
-                pairs.append(Pair(*group[0], partners[0][1]))
-        firsts, seconds = unmatched, [file for group in candidates.values() for file in group]
-    if lead == "first" or not pairs:
-        problems += [
-            f"{path}: has no {second_kind} in {second}." for _, path in firsts if lead != "second" or not seconds
-        ]
+    folder: Path
+    entries: Sequence[tuple[str, Entry]]
+
+
+def list_files(folder: Path, suffixes: Set[str] = IMAGE_SUFFIXES, *without: Path | None) -> Listing[Path]:
+    """The folders `without` may lie inside, and hold the files' partners."""
+    root, others = folder.resolve(), (other.resolve() for other in without if other)
+    nested = {folder / other.relative_to(root) for other in others if other.is_relative_to(root)}
+    files = find_files(folder, suffixes, nested.__contains__)
+    return Listing(folder, [("/".join([*path.parts[len(folder.parts) : -1], path.stem]), path) for path in files])
+
+
+def list_photos(folder: Path, partners: Path) -> Listing[Path]:
+    """The photos alone, though their masks lie inside their folder or, as `a_mask.png`, among them."""
+    photos = list_files(folder, IMAGE_SUFFIXES, partners)
+    return split_masks(photos)[0] if folder.resolve() == partners.resolve() else photos
+
+
+def list_masks(folder: Path, photos: Path | None, partners: Path | None = None) -> Listing[Path]:
+    """The masks alone. Where the photos' folder is not given, JPEG files among masks with an ending are photos."""
+    files = list_files(folder, MASK_SUFFIXES, photos, partners)
+    others, masks = split_masks(files)
+    if photos:
+        return masks if photos.resolve() == folder.resolve() else files
+    if masks.entries and {path.suffix.lower() for _, path in others.entries} in ({".jpg"}, {".jpeg"}):
+        note(f"{folder}: passed over {len(others.entries)} photo(s) among masks, such as {others.entries[0][1]}.")
+        return masks
+    return files
+
+
+def split_masks(files: Listing[Entry]) -> tuple[Listing[Entry], Listing[Entry]]:
+    """The photos and the masks of one folder. A mask is an array, or has another file's name and a mask's ending."""
+    names = {_exact(name) for name, _ in files.entries}
+    sides: tuple[list, list] = [], []
+    for name, path in files.entries:
+        sides[str(path).endswith(".npy") or _exact(name) != _bare(name) in names].append((name, path))
+    return Listing(files.folder, sides[0]), Listing(files.folder, sides[1])
+
+
+def pair_up(
+    firsts: Listing[First], seconds: Listing[Second], kind: str, lead: Literal["first", "second", "neither"] = "first"
+) -> tuple[list[Pair[First, Second]], list[str], list[tuple[str, First]]]:
+    """The pairs, the problems, and the firsts without a partner. Those of the `lead` side must have one."""
+    if not firsts.entries:
+        raise UserError(f"{firsts.folder}: holds no images.")
+    pairs, problems = [], []
+    lone, spare = dict(enumerate(firsts.entries)), dict(enumerate(seconds.entries))
+    for some, others in match_names([name for name, _ in firsts.entries], [name for name, _ in seconds.entries]):
+        group, partners = [lone.pop(place) for place in some], [spare.pop(place) for place in others]
+        if len(group) > 1 or len(partners) > 1:
+            clash = " and ".join(str(each) for _, each in (group if len(group) > 1 else partners))
+            problems.append(f"{clash}: have the same stem. Rename or remove all but one.")
+        else:
+            pairs.append(Pair(*group[0], partners[0][1]))
+    if lead == "first" or not (pairs or (lead == "second" and spare)):
+        problems += [f"{each}: has no {kind} in {seconds.folder}." for _, each in lone.values()]
     if lead == "second":
-        problems += [f"{path}: has no photo in {first}." for _, path in seconds]
-    elif seconds:
-        note(f"Passed over {len(seconds)} {second_kind}(s) with no partner in {first}, such as {seconds[0][1]}.")
-    return Pairing(sorted(pairs), problems, firsts)
+        problems += [f"{each}: has no photo in {firsts.folder}." for _, each in spare.values()]
+    elif spare:
+        note(f"Passed over {len(spare)} {kind}(s) with no partner in {firsts.folder}, such as {spare[min(spare)][1]}.")
+    return sorted(pairs, key=lambda pair: pair.name), problems, list(lone.values())
 
 
-def masks_among(names: Iterable[str]) -> set[str]:
-    """The names that are another of them with a mask's ending, as `a_mask` is of `a`."""
-    exact = {name: _exact(name) for name in names}
-    present = set(exact.values())
-    return {name for name in exact if (bare := _bare(name)) != exact[name] and bare in present}
+def photo_name(given: str) -> str:
+    """A photo's path without its extension, as far as an export gives it."""
+    path = "/".join(part for part in given.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+    return _without_extension(path)
 
 
-def folders_agree(name: str, other: str) -> bool:
-    """Whether two paths with one stem can mean one photo: `day1/a` can be `a` or `day1/masks/a`, but not `day2/a`."""
-
-    def folders(path: str) -> set[str]:
-        return {_ROLE.sub("", part).strip("-_. ") for part in _exact(path).lower().split("/")[:-1]} - {""}
-
-    return folders(name) <= folders(other) or folders(other) <= folders(name)
+def stem_of(name: str) -> str:
+    """The last part of a name, without a mask's ending."""
+    return _bare(name).rpartition("/")[2]
 
 
-def _named(folder: Folder, without: Path | None = None) -> list[tuple[str, Path]]:
-    """The files' names and paths. The folder `without` may lie inside, and holds their partners."""
-    if folder.files is not None:
-        return folder.files
-    root, nested = folder.path, None
-    if without is not None and without.resolve().is_relative_to(root.resolve()):
-        nested = root / without.resolve().relative_to(root.resolve())
-    files = find_files(root, folder.suffixes, lambda path: path == nested)
-    return [("/".join([*path.parts[len(root.parts) : -1], path.stem]), path) for path in files]
+def match_names(firsts: Sequence[str], seconds: Sequence[str], stem: Callable[[str], str] = stem_of) -> list[Match]:
+    """From the strictest reading of a name to the loosest: as it is, without a mask's ending, and by its `stem`."""
+    left = [dict(enumerate(names)) for names in (firsts, seconds)]
+    matches: list[Match] = []
+    for key in (_exact, _bare, stem):
+        ours, theirs = (_group((key(name), place) for place, name in names.items()) for names in left)
+        found = [(places, theirs[name]) for name, places in ours.items() if name in theirs]
+        if key is stem:
+            found = [match for some, others in found for match in _by_folders(some, others, firsts, seconds)]
+        for match in found:
+            for names, places in zip(left, match, strict=True):
+                for place in places:
+                    del names[place]
+        matches += found
+    return matches
 
 
-def _group(files: Iterable[tuple[str, Path]], key: Callable[[str], str]) -> dict[str, list[tuple[str, Path]]]:
+def _by_folders(some: list[int], others: list[int], firsts: Sequence[str], seconds: Sequence[str]) -> Iterator[Match]:
+    """Names with one stem match unless their folders contradict: `day1/a` can be `a`, but not `day2/a`."""
+    ours = {place: _folders(firsts[place]) for place in some}
+    theirs = {place: _folders(seconds[place]) for place in others}
+    links = {*_within(ours, theirs), *((first, second) for second, first in _within(theirs, ours))}
+    partners, rivals = _group(links), _group((second, first) for first, second in links)
+    clashing = sorted(link for link in links if len(partners[link[0]]) > 1 or len(rivals[link[1]]) > 1)
+    yield from (([first], [second]) for first, second in sorted(links.difference(clashing)))
+    if clashing:
+        yield sorted({first for first, _ in clashing}), sorted({second for _, second in clashing})
+
+
+def _within(some: dict[int, set[str]], others: dict[int, set[str]]) -> Iterator[tuple[int, int]]:
+    """The pairs in which the other has all of the one's folders. Only those that have its rarest are looked at."""
+    holders = _group((folder, place) for place, folders in others.items() for folder in folders)
+    for place, folders in some.items():
+        candidates = min((holders.get(folder, []) for folder in folders), key=len, default=others)
+        yield from ((place, other) for other in candidates if folders <= others[other])
+
+
+def _group(entries: Iterable[tuple[First, int]]) -> dict[First, list[int]]:
     groups = defaultdict(list)
-    for name, path in files:
-        groups[key(name)].append((name, path))
+    for key, place in entries:
+        groups[key].append(place)
     return groups
+
+
+def _folders(name: str) -> set[str]:
+    return {_ROLE.sub("", part).strip("-_. ") for part in _exact(name).lower().split("/")[:-1]} - {""}
 
 
 def _exact(name: str) -> str:
@@ -132,9 +162,9 @@ def _exact(name: str) -> str:
 
 def _bare(name: str) -> str:
     """Without the `_mask` of `a_mask.png` or the `.jpg` of `a.jpg.png`."""
-    path = PurePosixPath(_MASK_SUFFIX.sub("", _exact(name)))
-    return str(path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path)
+    return _without_extension(_MASK_SUFFIX.sub("", _exact(name)))
 
 
-def _stem(name: str) -> str:
-    return PurePosixPath(_bare(name)).name
+def _without_extension(name: str) -> str:
+    suffix = PurePosixPath(name).suffix
+    return name.removesuffix(suffix) if suffix.lower() in IMAGE_SUFFIXES else name

@@ -1,7 +1,6 @@
 """Photos and videos in; masks, probability maps and overlays out."""
 
 import itertools
-import json
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,8 +16,6 @@ from jshadow.detection.predictors import Probability, photos_at_once
 from jshadow.detection.rasters import detect_raster
 from jshadow.detection.steadying import steady
 from jshadow.errors import UserError, is_out_of_memory
-from jshadow.formats.drawings.coco import COCO, EMPTY, with_masks
-from jshadow.formats.masks import read_mask
 from jshadow.io.decoding import read_header
 from jshadow.io.images import Mask, read_photo, write_jpeg, write_png, write_probability
 from jshadow.io.output_folder import OutputFolder
@@ -68,19 +65,6 @@ def detect_files(
     yield from filter(None, map(attempt, itertools.compress(jobs, is_streamed)))
 
 
-def write_coco(jobs: Sequence[Job], outputs: OutputFolder) -> None:
-    """The jobs' masks as they are on disk, edits and all. A video's frames are named as their masks are."""
-    files: list[tuple[str, Path]] = []
-    for job in jobs:
-        if is_video(job.source):
-            files += [(frame.relative_to(outputs.folder).as_posix(), frame) for frame in frames_in(job.mask)]
-        elif job.mask.exists():
-            files.append((job.name, job.mask))
-    content = with_masks(EMPTY, thread_map(lambda file: (file[0], read_mask(file[1])), files))
-    with outputs.writing(outputs.folder / COCO) as partial:
-        write_text(partial, json.dumps(content))
-
-
 def _write_maps(probability: Probability, job: Job, masking: Masking, outputs: OutputFolder) -> Mask:
     levels = masking.levels(probability)
     with outputs.writing(job.mask, job.source) as partial:
@@ -92,7 +76,7 @@ def _write_maps(probability: Probability, job: Job, masking: Masking, outputs: O
 
 
 def _detect_photo(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder) -> None:
-    photo = read_photo(job.source)
+    photo = read_photo(job.source, detector.white)
     mask = _write_maps(detector.probability(photo), job, masking, outputs)
     if job.overlay:
         with outputs.writing(job.overlay, job.source) as partial:

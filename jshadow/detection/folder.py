@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jshadow.detection.detector import Detector
-from jshadow.detection.files import detect_files, write_coco
-from jshadow.detection.jobs import plan
+from jshadow.detection.files import detect_files
+from jshadow.detection.jobs import EXPORTS, masks_in, plan
 from jshadow.detection.masking import THRESHOLD, Masking
 from jshadow.errors import note, raise_together
-from jshadow.formats.drawings.coco import COCO
+from jshadow.formats.exports import Exports
 from jshadow.io.output_folder import OutputFolder
 from jshadow.parallel import Tracker, untracked
 
@@ -25,7 +25,9 @@ def write_masks(
     feather: int = 0,
     tile: int | None = None,
     per_frame: bool = False,
+    white: float | None = None,
     coco: bool = False,
+    export: Sequence[str] = (),
     overwrite: bool = False,
     backbone: Path | None = None,
     track: Tracker = untracked,
@@ -53,13 +55,14 @@ def write_masks(
     jobs, problems = plan(inputs, outputs, probabilities, overlays)
     if not jobs:
         raise_together(problems)
-    if coco:
-        outputs.check({out / COCO: None}, inputs=[])
-    detector = Detector(model, backbone, tile)
+    exports = Exports(outputs, [*export, *["coco"] * coco], EXPORTS)
+    if exports.names:
+        exports.check(masks_in(outputs, jobs, white, are_done=False), [job.source for job in jobs])
+    detector = Detector(model, backbone, tile, white)
     with outputs.locked():
         failures = list(detect_files(detector, jobs, outputs, masking, not per_frame, track))
-        if coco:
-            write_coco(jobs, outputs)
+        if exports.names:
+            exports.write(masks_in(outputs, jobs, white, are_done=True))
     if problems or failures:
         note(f"Did {len(jobs) - len(failures)} of {len(jobs)} file(s), into {out}.")
         raise_together(problems + failures)

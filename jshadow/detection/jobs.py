@@ -3,10 +3,14 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.errors import note
+from jshadow.formats.annotation import Labelled
+from jshadow.formats.exports import WRITERS
+from jshadow.formats.masks import read_labels
 from jshadow.io.decoding import IMAGE_SUFFIXES
 from jshadow.io.geotiff import is_georeferenced
 from jshadow.io.listing import find_files, name_key
@@ -16,6 +20,8 @@ from jshadow.io.video import VIDEO_SUFFIXES, is_video
 
 PROBABILITIES, OVERLAYS = "probabilities", "overlays"
 GEOTIFF = ".tif"
+EXPORTS = ("coco", "coco-polygons", "yolo", "geojson", "colmap")
+_RESERVED = {PROBABILITIES, OVERLAYS, *(WRITERS[name].root for name in EXPORTS)}
 
 
 class Job(NamedTuple):
@@ -72,6 +78,21 @@ def plan(
     return jobs, problems
 
 
+def masks_in(outputs: OutputFolder, jobs: Sequence[Job], white: float | None, are_done: bool) -> list[Labelled]:
+    """The masks of these jobs and of earlier runs, as they are on disk. A video's frames go by their masks' names."""
+    folder, named = outputs.folder, {job.mask: job for job in jobs if not is_video(job.source)}
+    paths = [path for path in folder.rglob("*") if path.relative_to(folder).parts[0] not in _RESERVED]
+    on_disk = {path for path in paths if path.suffix in (".png", GEOTIFF) and outputs.holds(path)}
+    items = []
+    for mask in sorted(on_disk if are_done else on_disk | named.keys()):
+        name, photo = mask.relative_to(folder), named[mask].source if mask in named else outputs.source_of(mask)
+        if photo and not is_video(photo):
+            name = Path(named[mask].name) if mask in named else name.with_name(photo.name)
+        is_there = photo and photo.is_file() and not is_video(photo)
+        items.append(Labelled(name.as_posix(), photo if is_there else None, partial(read_labels, mask), white))
+    return items
+
+
 def _job(source: Path, relative: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:
     """A map or an overlay from an earlier run is written again, so that it never disagrees with the mask."""
     if is_video(source):
@@ -97,11 +118,11 @@ def _name_apart(files: Sequence[tuple[Path, Path]]) -> list[str]:
     stems = [relative.with_suffix("").as_posix() for _, relative in files]
     uses = Counter(map(name_key, stems))
     folders = {name_key(parent.as_posix()) for stem in stems for parent in Path(stem).parents}
-    taken = {*uses, *folders, PROBABILITIES, OVERLAYS}
+    taken = {*uses, *folders, *_RESERVED}
     unique = []
     for (source, relative), stem in zip(files, stems, strict=True):
         first, *below = Path(stem).parts
-        is_reserved = name_key(first) in (PROBABILITIES, OVERLAYS) and (bool(below) or is_video(source))
+        is_reserved = name_key(first) in _RESERVED and (bool(below) or is_video(source))
         if uses[name_key(stem)] == 1 and not is_reserved and not (is_video(source) and name_key(stem) in folders):
             unique.append(stem)
             continue

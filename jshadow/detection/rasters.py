@@ -19,12 +19,12 @@ RASTER_TILE = 512  # Pixels, where none is asked for.
 
 
 def detect_raster(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder, track: Tracker) -> None:
-    """Mask a GeoTIFF tile by tile, without holding all of it in memory."""
-    with open_raster(job.source) as raster, ExitStack() as stack:
+    """Mask a raster tile by tile, without holding all of it in memory."""
+    with open_raster(job.source, detector.white) as raster, ExitStack() as stack:
         height, width = raster.shape
         tile = detector.tile or RASTER_TILE
         if min(tile, height) * width > 2 * MAX_PIXELS:
-            raise UserError(f"{job.source}: a row of tiles of {tile} pixels is too large. Choose a smaller --tile.")
+            raise UserError(f"{job.source}: a row of tiles of {tile} pixels is too large. Choose a smaller `tile=`.")
 
         def writer(path: Path, bands: int = 1, is_probability: bool = False) -> RowWriter:
             partial = stack.enter_context(outputs.writing(path, job.source))

@@ -1,23 +1,27 @@
 """Score a folder of predicted masks against a folder of true ones."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from jshadow.datasets.examples import Example
 from jshadow.datasets.inversion import point_out_inversion
-from jshadow.datasets.mask_sets import mask_layer, open_masks
-from jshadow.datasets.pairing import Folder, Pair, pair_folders
+from jshadow.datasets.mask_set import MaskSource, open_masks, read_source, survey_source
+from jshadow.datasets.pairing import Pair, list_photos, pair_up, split_masks
+from jshadow.datasets.predictions import check_shape, note_scale, prediction_encoding
+from jshadow.datasets.settling import settle
 from jshadow.errors import UserError, note, raise_together
-from jshadow.formats.drawings.shapes import Drawing
-from jshadow.formats.masks.census import Census, take_census
-from jshadow.formats.masks.convention import PLAIN, Convention, settle
-from jshadow.formats.masks.deciding import UNNAMED, MaskValues, decide_masks
-from jshadow.formats.masks.predictions import decide_predictions
-from jshadow.io.alignment import Tie, mask_turn, same_aspect
+from jshadow.formats.masks import PLAIN, Encoding, MaskValues
+from jshadow.formats.masks.histogram import Histogram
+from jshadow.formats.masks.infer import infer_encoding, note_if_never_void
+from jshadow.formats.masks.scores import Scale
+from jshadow.formats.masks.values import UNNAMED
+from jshadow.formats.painting import label_encoding
+from jshadow.io.alignment import Tie, labels_turn, same_aspect
 from jshadow.io.decoding import read_header
 from jshadow.io.images import Mask, read_photo, resize, turn, turned_shape
+from jshadow.labels import SHADOW, VOID
 from jshadow.metrics import Counts, count_pixels, pool
 from jshadow.parallel import Tracker, thread_map, untracked
 
@@ -27,8 +31,8 @@ _INVERTED_BER = 65  # Chance gives 50.
 class Reading(NamedTuple):
     """How the two sets are read."""
 
-    truth: Convention = PLAIN
-    prediction: Convention = PLAIN
+    truth: Encoding = PLAIN
+    prediction: Encoding | Scale = PLAIN
     # One program wrote all the predictions. So one that fits either way up follows the others, if they agree.
     is_tie_turned: bool | None = None
 
@@ -44,8 +48,7 @@ class ScoredImage(NamedTuple):
 
 
 class _Attempt(NamedTuple):
-    pair: Pair
-    censuses: tuple[Census, Census] | None = None
+    histograms: tuple[Histogram | None, Histogram | None] | None = None
     problem: UserError | None = None
     scored: ScoredImage | None = None
     was_resized: bool = False
@@ -59,91 +62,87 @@ def score_folders(
     values: MaskValues = UNNAMED,
     prediction_value: str | None = None,
     track: Tracker = untracked,
+    white: float | None = None,
 ) -> list[ScoredImage]:
     """Count at each true mask's size, as the SBU authors do. Every true mask needs a prediction.
 
     With `images`, both are laid on their photo by its EXIF rotation.
     """
-    true_set = open_masks(truths, images, values)
-    predicted_set = open_masks(predictions, images, MaskValues(prediction_value))
-    drawings = true_set.drawings | predicted_set.drawings
-    pairs, problems, _ = pair_folders(true_set.folder, predicted_set.folder, "prediction")
-    with_photos = pair_folders(Folder(images), true_set.folder, "mask").pairs if images else []
-    photos = {mask: photo for _, photo, mask in with_photos}
-    # Unlabelled pixels that `recover` has kept are no shadow, whatever the truth's are called.
-    known_values = true_set.values._replace(ignore=predicted_set.values.ignore or true_set.values.ignore)
-    predicted_value = None if predicted_set.drawings else prediction_value
+    listed = list_photos(images, truths) if images else None
+    true_set = open_masks(truths, listed, values, predictions)
+    predicted_set = open_masks(predictions, listed, MaskValues(prediction_value), truths)
+    sides = true_set.listing, predicted_set.listing
+    if truths.resolve() == predictions.resolve() and true_set.labels is None:  # As `a.png` beside `a_pred.png`.
+        apart = split_masks(true_set.listing)
+        sides = apart if all(side.entries for side in apart) else sides
+    pairs, problems, _ = pair_up(*sides, "prediction")
+    photos = {mask: photo for _, photo, mask in pair_up(listed, true_set.listing, "mask")[0]} if listed else {}
 
-    def attempt(some: Sequence[Pair], reading: Reading) -> list[_Attempt]:
-        attempts = thread_map(lambda pair: _score(pair, photos.get(pair.first), drawings, reading), some)
-        return list(track(attempts, "Scoring", len(some)) if some is pairs else attempts)
+    def attempt(some: Sequence[Pair], reading: Reading) -> dict[Pair, _Attempt]:
+        attempts = thread_map(lambda pair: _score(pair, photos.get(pair.first), reading, white), some)
+        return dict(zip(some, track(attempts, "Scoring", len(some)) if some is pairs else attempts, strict=True))
 
-    def problems_in(attempts: list[_Attempt]) -> list[str]:
-        return problems + [str(each.problem) for each in attempts if each.problem]
+    def problems_in(attempts: dict[Pair, _Attempt]) -> list[str]:
+        return problems + [str(each.problem) for each in attempts.values() if each.problem]
 
-    def decide(attempts: list[_Attempt]) -> Reading:
-        if not attempts or not all(each.censuses for each in attempts):
+    def decide(attempts: dict[Pair, _Attempt]) -> Reading:
+        if not attempts or not all(each.histograms for each in attempts.values()):
             raise_together(problems_in(attempts))
-        true = {each.pair.first: each.censuses[0] for each in attempts if each.censuses}
-        predicted = {each.pair.second: each.censuses[1] for each in attempts if each.censuses}
-        ways = {each.was_turned for each in attempts} - {None}
-        has_tie = any(isinstance(each.problem, Tie) for each in attempts)
+        found = [(pair, each.histograms) for pair, each in attempts.items() if each.histograms]
+        true = {pair.first: values for pair, (values, _) in found if values}
+        predicted = {pair.second: values for pair, (_, values) in found if values}
+        ways = {each.was_turned for each in attempts.values()} - {None}
+        has_tie = any(isinstance(each.problem, Tie) for each in attempts.values())
         return Reading(
-            decide_masks(true, true_set.values),
-            decide_predictions(predicted, predicted_value, true, known_values),
+            infer_encoding(true, true_set.values) if true else guess.truth,
+            prediction_encoding(predicted_set, predicted, true, true_set.values) if predicted else guess.prediction,
             ways.pop() if has_tie and len(ways) == 1 else None,
         )
 
-    reading, attempts = settle(pairs, attempt, decide, Reading())
+    guess = Reading(  # An export's labels are known before any of it is painted.
+        PLAIN if true_set.labels is None else label_encoding(truths, true_set.labels, values),
+        PLAIN if predicted_set.labels is None else prediction_encoding(predicted_set, {}, {}, values),
+    )
+    reading, attempts = settle(pairs, attempt, decide, guess)
     raise_together(problems_in(attempts))
-    scored = [each.scored for each in attempts if each.scored]
-    for folder, convention in ((truths, reading.truth), (predictions, reading.prediction)):
-        if convention.meaning:
-            note(f"{folder}: {convention.meaning}.")
-    if resized := [each.pair.second for each in attempts if each.was_resized]:
+    scored = [each.scored for each in attempts.values() if each.scored]
+    note_if_never_void(truths, reading.truth, true_set.values)
+    note_scale(predictions, reading.prediction)
+    if resized := [pair.second for pair, each in attempts.items() if each.was_resized]:
         note(f"Resized {len(resized)} prediction(s) to the true mask's size, such as {resized[0]}.")
     _point_out_oddities(scored, predictions)
     return scored
 
 
-def _score(pair: Pair, photo_path: Path | None, drawings: Mapping[Path, Drawing], reading: Reading) -> _Attempt:
-    attempt = _Attempt(pair)
+def _score(pair: Pair[MaskSource, MaskSource], photo: Path | None, reading: Reading, white: float | None) -> _Attempt:
+    attempt, way = _Attempt(), 1
     try:
-        true_layer, predicted_layer = (mask_layer(path, drawings.get(path), photo_path) for path in pair[1:])
-        attempt = attempt._replace(censuses=(take_census(true_layer), take_census(predicted_layer)))
-        (truth, ignored), (prediction, _) = reading.truth.read(true_layer), reading.prediction.read(predicted_layer)
-        way = 1
-        if photo_path is not None and (header := read_header(photo_path))[1] != 1:
-            shape, orientation, photo = turned_shape(*header), header[1], cache(lambda: read_photo(photo_path))
-            true_way = mask_turn(pair.first, truth, shape, orientation, photo)
-            truth, ignored = turn(truth, true_way), turn(ignored, true_way)
+        truth, true_values = survey_source(pair.first, reading.truth, photo)
+        prediction, predicted_values = survey_source(pair.second, reading.prediction, photo)
+        attempt = _Attempt((true_values, predicted_values))
+        if photo is not None and (header := read_header(photo))[1] != 1:
+            shape, orientation, pixels = turned_shape(*header), header[1], cache(lambda: read_photo(photo, white))
+            truth = turn(truth, labels_turn(pair.first, truth, shape, orientation, pixels))
             try:
-                way = mask_turn(pair.second, prediction, shape, orientation, photo)
-                attempt = attempt._replace(was_turned=way != 1 if 0 < prediction.mean() < 1 else None)
+                way = labels_turn(pair.second, prediction, shape, orientation, pixels)
+                attempt = attempt._replace(was_turned=way != 1 if prediction.min() < prediction.max() else None)
             except Tie:
                 if reading.is_tie_turned is None:
                     raise
                 way = orientation if reading.is_tie_turned else 1
             prediction = turn(prediction, way)
-        # Networks often predict on a square, whatever the photo's shape; any other mismatch is a mistake.
-        height, width = prediction.shape
-        if height != width and not same_aspect(prediction.shape, truth.shape):
-            is_turned = photo_path is None and same_aspect((width, height), truth.shape)
-            hint = " If its photo has an EXIF rotation, give the photos with --images." if is_turned else ""
-            raise UserError(f"{pair.second}: is {width}×{height}, another shape than {pair.first}.{hint}")
+        is_turned = photo is None and same_aspect(prediction.shape[::-1], truth.shape)
+        hint = " If its photo has an EXIF rotation, give the photos with `images=`." if is_turned else ""
+        check_shape(pair.second, prediction.shape, pair.first, truth.shape, hint)
     except UserError as error:
         return attempt._replace(problem=error.with_traceback(None))
-    example = (
-        None
-        if photo_path is None
-        else Example(pair.name, photo_path, pair.first, reading.truth, drawings.get(pair.first))
-    )
-    counts = count_pixels(truth, resize(prediction, truth.shape), ignored)
 
     def predicted() -> Mask:
-        return turn(reading.prediction.read(mask_layer(pair.second, drawings.get(pair.second), photo_path))[0], way)
+        return turn(read_source(pair.second, reading.prediction, photo), way) == SHADOW
 
-    files = [drawings[path].file if path in drawings else path for path in (pair.first, pair.second)]
+    example = Example.of(pair.name, photo, pair.first, reading.truth, white) if photo else None
+    counts = count_pixels(truth == SHADOW, resize(prediction == SHADOW, truth.shape), truth == VOID)
+    files = [source if isinstance(source, Path) else source.file for source in (pair.first, pair.second)]
     scored = ScoredImage(pair.name, counts, example, files, predicted)
     return attempt._replace(scored=scored, was_resized=prediction.shape != truth.shape)
 
@@ -155,7 +154,7 @@ def _point_out_oddities(scored: Sequence[ScoredImage], predictions: Path) -> Non
     if counts.shadow and counts.non_shadow and (counts.scores()["ber"] or 0) > _INVERTED_BER:
         note(
             f"{predictions}: is worse than chance, so the predictions or the true masks look inverted. "
-            "Name the shadow's value with --pred-value or --shadow-value (0, if it is black)."
+            "Name the shadow's value with `pred_value=` or `shadow_value=` (0, if it is black)."
         )
     elif counts.shadow and counts.missed_shadow == counts.shadow and not counts.false_shadow:
-        note(f"{predictions}: no pixel is read as shadow. If some should be, give their value with --pred-value.")
+        note(f"{predictions}: no pixel is read as shadow. If some should be, give their value with `pred_value=`.")

@@ -8,6 +8,7 @@ from jshadow.detection.masking import THRESHOLD
 from jshadow.detection.predictors import photos_at_once
 from jshadow.errors import UserError, raise_together
 from jshadow.io.fingerprints import are_copies, fingerprint, unpack
+from jshadow.labels import SHADOW, VOID
 from jshadow.metrics import Counts, count_pixels
 from jshadow.parallel import Tracker, thread_map, untracked
 
@@ -26,11 +27,12 @@ def score_detector(
 
     def score(example: Example) -> Counts | str | None:
         try:
-            photo, truth, ignored, _ = example.read_all()
+            photo, truth = example.load()
         except UserError as error:
             return str(error)
+        assert truth is not None
         is_seen = are_copies(unpack([fingerprint(photo)]), known).any()
-        return None if is_seen else count_pixels(truth, detector(photo, threshold), ignored)
+        return None if is_seen else count_pixels(truth == SHADOW, detector(photo, threshold), truth == VOID)
 
     results = list(track(thread_map(score, examples, photos_at_once(_USUAL_PIXELS)), "Scoring", len(examples)))
     raise_together([result for result in results if isinstance(result, str)])

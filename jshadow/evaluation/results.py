@@ -51,7 +51,7 @@ def compare_sets(first: Sequence[TestSet], second: Sequence[TestSet], against: s
 
     def by_image(sets: Sequence[TestSet]) -> dict[tuple[int, str], Counts]:
         return {
-            (number, str(image.example.mask) if image.example else image.name): image.counts
+            (number, str(image.example.photo) if image.example else image.name): image.counts
             for number, each in enumerate(sets)
             for image in each.scored
         }
@@ -59,6 +59,6 @@ def compare_sets(first: Sequence[TestSet], second: Sequence[TestSet], against: s
     ours, theirs = by_image(first), by_image(second)
     shared = [key for key in ours if key in theirs]
     if not shared:
-        raise UserError(f"{against}: shares no unseen photo with the first model. Use others, or --include-seen.")
+        raise UserError(f"{against}: shares no unseen photo with the first model. Use others, or `include_seen=`.")
     found = compare([ours[key] for key in shared], [theirs[key] for key in shared])
     return {"against": against, "images": len(shared), **{name: each._asdict() for name, each in found.items()}}

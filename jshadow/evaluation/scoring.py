@@ -28,6 +28,7 @@ def evaluate(
     shadow_value: str | None = None,
     ignore_value: str | None = None,
     pred_value: str | None = None,
+    white: float | None = None,
     include_seen: bool = False,
     threshold: float = 0.5,
     tile: int | None = None,
@@ -56,17 +57,17 @@ def evaluate(
         0.0
     """
     if (model is None) == (pred is None):
-        raise UserError("Give one of --model RUN (or --model shipped) and --pred DIR.")
+        raise UserError("Give one of `model=RUN` (or `model=shipped`) and `pred=DIR`.")
     if not datasets and masks is None:
-        raise UserError("Give a DATASET or --masks.")
+        raise UserError("Give a DATASET or `masks=`.")
     is_against_model = against is not None and is_model(against)
     is_against_files = against is not None and not is_against_model
     if is_against_files and not Path(str(against)).exists():
         raise UserError(f"{against}: no such run or folder of predictions.")
     if len(datasets) > 1 and (images or masks or pred or is_against_files):
-        raise UserError("--images, --masks and --pred go with one DATASET at most.")
+        raise UserError("`images=`, `masks=` and `pred=` go with one DATASET at most.")
     if (threshold != 0.5 or tile) and not (model or is_against_model):
-        raise UserError("--threshold and --tile go with a model. Predictions in files are scaled by --pred-value.")
+        raise UserError("`threshold=` and `tile=` go with a model. Predictions in files are scaled by `pred_value=`.")
     if sheet:
         _check_sheet(sheet, csv, has_photos=bool(datasets or images))
     files = {path: OutputFile.checked(path, "evaluate", [], overwrite) for path in (csv, sheet) if path}
@@ -75,13 +76,14 @@ def evaluate(
 
     @cache  # Two models share the sets, whose every mask is decoded on opening.
     def open_sets() -> dict[str, list[Example]]:
-        return {str(each or masks): open_dataset(each, images, masks, values, decode_photos=False) for each in sources}
+        open_one = partial(open_dataset, images=images, masks=masks, values=values, decode_photos=False, white=white)
+        return {str(each or masks): open_one(each) for each in sources}
 
     def score_model(name: str | Path) -> list[TestSet]:
         from jshadow.detection import Detector
         from jshadow.evaluation.of_models import score_detector
 
-        opened, detector, sets = open_sets(), Detector(name, backbone, tile), []
+        opened, detector, sets = open_sets(), Detector(name, backbone, tile, white), []
         for title, examples in opened.items():
             scored = [
                 Scored(example.name, counts, example, partial(detector, example.photo, threshold))
@@ -96,7 +98,7 @@ def evaluate(
     def score_files(folder: str | Path) -> list[TestSet]:
         own_images, own_masks = dataset_folders(datasets[0]) if datasets else (None, masks)
         found = score_folders(
-            Path(masks or str(own_masks)), Path(folder), images or own_images, values, pred_value, track
+            Path(masks or str(own_masks)), Path(folder), images or own_images, values, pred_value, track, white
         )
         scored = [Scored(image.name, image.counts, image.example, image.predicted) for image in found]
         inputs = [path for image in found for path in image.files]
@@ -105,7 +107,7 @@ def evaluate(
 
     sets = score_files(pred) if pred else score_model(str(model))
     if not any(test_set.scored for test_set in sets):
-        raise UserError(f"{sets[0].name}: {model} was trained on every photo. Use others, or --include-seen.")
+        raise UserError(f"{sets[0].name}: {model} was trained on every photo. Use others, or `include_seen=`.")
     summary, others = summarise(sets), []
     if against is not None:
         others = score_model(against) if is_against_model else score_files(against)
@@ -130,9 +132,9 @@ def _check_sheet(sheet: Path, csv: Path | None, has_photos: bool) -> None:
     if sheet.suffix.lower() not in (".png", ".jpg", ".pdf"):
         raise UserError(f"{sheet}: the sheet's name must end in .png, .jpg or .pdf.")
     if not has_photos:
-        raise UserError("--sheet needs the photos: give a DATASET or --images.")
+        raise UserError("`sheet=` needs the photos: give a DATASET or `images=`.")
     if sheet == csv:
-        raise UserError(f"{sheet}: is named by both --sheet and --csv.")
+        raise UserError(f"{sheet}: is named by both `sheet=` and `csv=`.")
 
 
 def _draw_worst(path: Path, scored: Sequence[Scored]) -> None:
@@ -140,7 +142,7 @@ def _draw_worst(path: Path, scored: Sequence[Scored]) -> None:
 
     rates = [(image.counts.scores()["ber"] or 0, image.example, image) for image in scored if image.example]
     if not rates:
-        raise UserError("--sheet needs the photos, and none of them pairs with a mask.")
+        raise UserError("`sheet=` needs the photos, and none of them pairs with a mask.")
     worst = sorted(rates, key=lambda rate: -rate[0])[:SHEET_ROWS]
     draw_sheet(
         path, ((f"{image.name[:36]}: BER {ber:.1f}", *example.read(), image.predict()) for ber, example, image in worst)

@@ -1,26 +1,26 @@
 """The one decoder of image files. It gives a file's samples as they are stored, for photos and masks alike."""
 
 import io
+import math
+import mmap
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
-import imagecodecs
 import numpy as np
-import pillow_heif
-import tifffile
 from jaxtyping import Shaped, UInt8
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from jshadow.errors import UserError, is_out_of_memory, note
-
-pillow_heif.register_heif_opener()
+from jshadow.errors import UserError, note, require
+from jshadow.io.depth import SENSOR_BITS
+from jshadow.io.reading import plain_file, reading
 
 MAX_PIXELS = 150_000_000
-MAX_SAMPLES = 8 * MAX_PIXELS  # Of all bands of a TIFF.
+MAX_SAMPLES = 8 * MAX_PIXELS  # Of all bands.
 # A PNG's text key or a TIFF's description: the file's levels are 255ths, however small they all are.
 PROBABILITY_TAG = "jshadow:probability"
 
@@ -42,6 +42,9 @@ IMAGE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix i
 MASK_SUFFIXES = IMAGE_SUFFIXES | {".npy"}
 _LOSSY = frozenset(["AVIF", "HEIF", "JPEG", "MPO"])
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_CODESTREAM = b"\xff\x4f\xff\x51"  # JPEG 2000's starts with the picture's size.
+_JPEG_2000_STARTS = (b"\0\0\0\x0cjP  ", _CODESTREAM)
+_ARRAY_START = b"\x93NUMPY"
 _JPEG_END = b"\xff\xd9"
 _NOT_JPEG = re.compile(rb"\xff+[^\x00\xc4\xd0-\xd7\xda\xdb\xdd\xff]")  # A marker that has no place among the scans.
 
@@ -65,7 +68,9 @@ def decode(path: Path) -> Picture:
         start = file.peek()
         if start.startswith(_TIFF_STARTS):
             return _decode_tiff(file, path)
-        if start.startswith(b"\x93NUMPY"):
+        if start.startswith(_JPEG_2000_STARTS):
+            return _decode_jpeg_2000(file, path)
+        if start.startswith(_ARRAY_START):
             return _decode_array(path)
         return _decode_with_pillow(file, path)
 
@@ -73,10 +78,17 @@ def decode(path: Path) -> Picture:
 def read_header(path: Path) -> tuple[tuple[int, int], int]:
     """The height and width as stored, and the EXIF orientation, without decoding."""
     with _opened(path) as file:
-        if file.peek(4).startswith(_TIFF_STARTS):
+        start = file.peek()
+        if start.startswith(_TIFF_STARTS):
+            import tifffile  # Only here, since it loads imagecodecs.
+
             page = tifffile.TiffFile(file).pages.first
             return (page.imagelength, page.imagewidth), _valid_orientation(page.tags.valueof("Orientation"))
-        image = Image.open(file, formats=list(_FORMATS))
+        if start.startswith(_JPEG_2000_STARTS):
+            return _jpeg_2000_header(file)[:2], 1
+        if start.startswith(_ARRAY_START):
+            return _open_array(path).shape[:2], 1
+        image = _open_with_pillow(file)
         return (image.height, image.width), _orientation(image)
 
 
@@ -98,39 +110,44 @@ def from_pillow(image: Image.Image) -> Picture:
     return picture._replace(samples=np.asarray(image.convert("L" if image.mode == "1" else "RGB")))
 
 
-def _check_size(height: int, width: int) -> None:
+def check_size(height: int, width: int) -> tuple[int, int]:
+    """The size, if a picture may have it."""
+    if min(height, width) < 1:
+        raise ValueError(f"its size, {width}×{height}, holds no pixel")
     if height * width > MAX_PIXELS:
-        raise Image.DecompressionBombError
+        raise ValueError(f"its size, {width}×{height}, is over the limit of {MAX_PIXELS // 10**6} megapixels")
+    return height, width
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[io.BufferedReader]:
-    if path.exists() and not path.is_file():  # Reading a pipe or a device might never end.
-        raise UserError(f"{path}: is not a plain file.")
-    try:
-        with path.open("rb") as file:
+    with reading(path, "cannot be read ({})"), plain_file(path).open("rb") as file:
+        try:
             yield file
-    except Image.DecompressionBombError as error:
-        raise UserError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
-    except UnidentifiedImageError as error:
-        raise UserError(f"{path}: not a readable image. Save it as JPEG, PNG, TIFF, WebP or BMP.") from error
-    except Exception as error:  # Decoders meet damage with errors of every type.
-        cause = "out of memory" if is_out_of_memory(error) else getattr(error, "strerror", None) or error
-        raise UserError(f"{path}: cannot be read ({cause}).") from error
+        except Image.DecompressionBombError as error:
+            raise UserError(f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
+        except UnidentifiedImageError as error:
+            raise UserError(f"{path}: not a readable image. Save it as JPEG, PNG, TIFF, WebP or BMP.") from error
+
+
+def _open_with_pillow(file: io.BufferedReader) -> ImageFile.ImageFile:
+    if is_heif := file.peek()[4:8] == b"ftyp" and not file.peek()[8:].startswith(b"avi"):
+        require("pi_heif", "pi-heif", f"{file.name}: HEIC photos").register_heif_opener()
+    return Image.open(file, formats=[name for name in _FORMATS if name != "HEIF" or is_heif])
 
 
 def _decode_with_pillow(file: io.BufferedReader, path: Path) -> Picture:
-    image = Image.open(file, formats=list(_FORMATS))
-    _check_size(image.height, image.width)
+    image = _open_with_pillow(file)
+    check_size(image.height, image.width)
     if image.format != "MPO" and getattr(image, "is_animated", False):  # A camera's further frames are previews.
         note(f"{path}: holds several pictures, of which the first is read.")
     is_deep_colour = image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
     pixels_start = file.tell()
     if (image.format, image.mode) == ("JPEG", "RGB") and (content := path.read_bytes()).endswith(_JPEG_END):
         # The same pixels as Pillow's, whose copying holds the GIL for a tenth of all that recovery does.
-        return Picture(
-            imagecodecs.jpeg8_decode(content, outcolorspace="RGB"), orientation=_orientation(image), is_lossy=True
-        )
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is not None:
+            return Picture(pixels, orientation=_orientation(image), is_lossy=True)
     try:
         picture = from_pillow(image)
     except OSError:
@@ -168,20 +185,53 @@ def _valid_orientation(value: object) -> int:
     return next((number for number in range(1, 9) if value in (number, str(number), bytes([number]))), 1)
 
 
-def _decode_array(path: Path) -> Picture:
+def _jpeg_2000_header(file: io.BufferedReader) -> tuple[int, int, int, int]:
+    """The height, the width, the number of bands and their bits."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        right, bottom, left, top, bands, depth = struct.unpack_from(">8x4I16xHB", content, content.find(_CODESTREAM))
+    return bottom - top, right - left, bands, (depth & 0x7F) + 1
+
+
+def _decode_jpeg_2000(file: io.BufferedReader, path: Path) -> Picture:
+    """Pillow refuses the bands that GDAL writes, and keeps only the high byte of deep colours."""
+    height, width, bands, bits = _jpeg_2000_header(file)
+    _check_bands(math.prod(check_size(height, width)) * bands)
+    samples = require("imagecodecs", "imagecodecs", f"{path}: JPEG 2000 files").jpeg2k_decode(file.read())
+    samples, alpha = _split_bands(samples, bands in (2, 4), path) if samples.ndim == 3 else (samples, None)
+    return Picture(samples, alpha, bits=stated_bits(bits))
+
+
+def stated_bits(bits: int) -> int | None:
+    """A file's depth, if it shows where white is."""
+    return bits if 1 < bits <= SENSOR_BITS and bits != 8 else None
+
+
+def _check_bands(samples: int) -> None:
+    if samples > MAX_SAMPLES:
+        raise ValueError(f"its bands hold more than the limit of {MAX_SAMPLES // 10**6} million samples")
+
+
+def _open_array(path: Path) -> Any:
     stored = np.load(path, mmap_mode="r", allow_pickle=False)
     samples = stored.squeeze() if stored.ndim > 2 else stored  # Networks leave axes of length 1.
     if samples.dtype.kind not in "buif" or not (samples.ndim == 2 or samples.shape[2:] == (3,)):
         raise ValueError(f"a mask is an array of numbers of shape (height, width), not {stored.dtype} {stored.shape}")
-    _check_size(*samples.shape[:2])
+    check_size(*samples.shape[:2])
+    return samples
+
+
+def _decode_array(path: Path) -> Picture:
+    samples = _open_array(path)
     native = np.float32 if samples.dtype == np.float16 else samples.dtype.newbyteorder("=")
     return Picture(samples * np.uint8(255) if samples.dtype == bool else np.array(samples, native, order="C"))
 
 
 def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
+    import tifffile
+
     tiff = tifffile.TiffFile(file)
     page, series = tiff.pages.first, tiff.series[0]
-    _check_size(page.imagelength, page.imagewidth)
+    check_size(page.imagelength, page.imagewidth)
     if page.is_reduced:
         raise ValueError("it starts with a preview, as a camera's raw file does: develop it first")
     if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
@@ -190,8 +240,7 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
     # Bands may be stored as pages: by ImageJ, or from an array that was saved without its meaning.
     are_pages_bands = series.axes == "CYX" or (series.axes == "QYX" and min(series.shape) > 2)
     source = series if are_pages_bands else page
-    if source.size > MAX_SAMPLES:
-        raise ValueError(f"its bands hold more than the limit of {MAX_SAMPLES // 10**6} million samples")
+    _check_bands(source.size)
     pictures = [each for each in tiff.series if not each.keyframe.is_mask]  # GDAL marks missing data in such a page.
     if not are_pages_bands and (len(series) > 1 or len(pictures) > 1):
         note(f"{path}: holds several pictures, of which the first is read.")
@@ -205,33 +254,33 @@ def _decode_tiff(file: io.BufferedReader, path: Path) -> Picture:
     alpha = None
     if samples.ndim == 3:
         band_axis = int(np.argmin(samples.shape)) if source.axes == "QYX" else source.axes.index("Y") - 1
-        samples, alpha = _split_bands(np.moveaxis(samples, band_axis, -1), page, path)
+        has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
+        samples, alpha = _split_bands(np.moveaxis(samples, band_axis, -1), has_alpha, path)
     no_data = page.tags.valueof("GDAL_NODATA")
     return Picture(
         samples,
         alpha,
         orientation=_valid_orientation(page.tags.valueof("Orientation")),
-        bits=page.bitspersample if 1 < page.bitspersample < 8 * samples.itemsize else None,
+        bits=stated_bits(page.bitspersample),
         no_data=None if no_data is None else float(no_data),
         is_lossy=page.compression == tifffile.COMPRESSION.JPEG,
         is_probability=page.description == PROBABILITY_TAG,
     )
 
 
-def _is_cut_short(page: tifffile.TiffPage | tifffile.TiffFrame | None, file_size: int) -> bool:
+def _is_cut_short(page: Any, file_size: int) -> bool:
     """tifffile fills in what is missing with zeros. Some writers overstate a plain last strip, which is no loss."""
     if page is None or page.keyframe is None:
         return True
     counts = np.array(page.databytecounts, np.int64)
     present = np.clip(file_size - np.array(page.dataoffsets, np.int64), 0, counts).sum()
-    is_plain = page.keyframe.compression == tifffile.COMPRESSION.NONE and not page.keyframe.is_tiled
+    is_plain = page.keyframe.compression == 1 and not page.keyframe.is_tiled  # 1 is none.
     return bool(present < counts.sum() and not (is_plain and present >= page.keyframe.nbytes))
 
 
 def _split_bands(
-    bands: Shaped[np.ndarray, "height width bands"], page: tifffile.TiffPage, path: Path
+    bands: Shaped[np.ndarray, "height width bands"], has_alpha: bool, path: Path
 ) -> tuple[Shaped[np.ndarray, "height width *rgb"], Shaped[np.ndarray, "height width"] | None]:
-    has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != tifffile.EXTRASAMPLE.UNSPECIFIED
     count = visible_bands(bands.shape[2] - has_alpha, path)
     return bands[..., :3] if count == 3 else bands[..., 0], bands[..., -1] if has_alpha else None
 

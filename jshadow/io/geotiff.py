@@ -9,25 +9,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Shaped, UInt8
+from jaxtyping import Bool, Float, Shaped, UInt8
 
-from jshadow.errors import UserError
-from jshadow.io.decoding import PROBABILITY_TAG, Picture, visible_bands
-from jshadow.io.images import Photo, as_rgb, white_level
+from jshadow.errors import UserError, require
+from jshadow.io.decoding import PROBABILITY_TAG, Picture, stated_bits, visible_bands
+from jshadow.io.depth import find_white
+from jshadow.io.images import Photo, as_rgb
 
 Valid = Bool[np.ndarray, "height width"]
 Window = tuple[tuple[int, int], tuple[int, int]]  # The ranges of rows and of columns.
 RowWriter = Callable[[int, UInt8[np.ndarray, "height width *rgb"], Valid | None], None]
 
+_DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".jp2": "JP2OpenJPEG", ".j2k": "JP2OpenJPEG"}
 MAX_SIDE = 250_000  # Pixels. Memory grows with the width alone.
 _BLOCK = 256  # The side of the written files' blocks, and the height of the strips in which white is sought.
 _CACHE_MEGABYTES = 256  # GDAL would keep blocks until they fill 5% of the machine's memory.
 
 
 def is_georeferenced(path: Path) -> bool:
-    """Whether it is a TIFF that is placed on the Earth, by its own tags or by a world file."""
-    if path.suffix.lower() not in (".tif", ".tiff") or not path.is_file():
+    """Whether it is a TIFF or a JPEG 2000 that is placed on the Earth, by its own tags or by a world file."""
+    if path.suffix.lower() not in _DRIVERS or not path.is_file():
         return False
+    require("rasterio", "rasterio", f"{path}: files that may be georeferenced")
     try:
         with _opened(path) as source:
             return bool(source.crs or source.gcps[0] or source.rpcs or not source.transform.is_identity)
@@ -36,10 +39,11 @@ def is_georeferenced(path: Path) -> bool:
 
 
 class Raster:
-    """An open GeoTIFF as 8-bit RGB, with one white level for all its windows."""
+    """An open raster as 8-bit RGB, with one white level for all its windows."""
 
-    def __init__(self, path: Path, source: Any) -> None:
-        self.path, self._source, self.shape = path, source, source.shape
+    def __init__(self, path: Path, source: Any, white: float | None = None) -> None:
+        self.path, self._source, self.shape, self._given_white = path, source, source.shape, white
+        self.crs = source.crs or source.gcps[1] or (source.rpcs and "EPSG:4326")
         kinds = [kind.name for kind in source.colorinterp]
         self._palette = _palette(source) if kinds[0] == "palette" else None
         if {"red", "green", "blue"} <= {*kinds}:
@@ -48,18 +52,27 @@ class Raster:
             self._bands = [band + 1 for band in range(visible_bands(len(kinds) - kinds.count("alpha"), path))]
         # GDAL itself heeds an alpha band only in files of two or four bands.
         self._alpha = kinds.index("alpha") + 1 if "alpha" in kinds else None
-        self._bits = int(source.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)) or None
+        self._bits = stated_bits(int(source.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)))
 
     @cached_property
-    def _white(self) -> int | None:
+    def _white(self) -> float | None:
         """Where the file does not state its depth, this reads all of it."""
         is_plain = self._bits or self._palette is not None or self._source.dtypes[0] == "uint8"
-        return None if is_plain else self._find_white()
+        return self._given_white or (None if is_plain else self._find_white())
 
     def read_rows(self, top: int, bottom: int) -> tuple[Photo, Valid | None]:
         """The pixels, and which of them hold data, if not all do."""
         samples, valid = self._samples(top, bottom)
         return as_rgb(Picture(samples, palette=self._palette, bits=self._bits), self._white), valid
+
+    def to_degrees(self, points: Float[np.ndarray, "points 2"]) -> Float[np.ndarray, "points 2"]:
+        """The longitude and latitude of each x and y, which count pixels from the raster's corner."""
+        from rasterio import transform, warp
+
+        place = self._source.transform if self._source.crs else self._source.gcps[0] or self._source.rpcs
+        with _naming_damage(self.path):
+            xs, ys = transform.xy(place, points[:, 1], points[:, 0], offset="ul")
+            return np.column_stack(warp.transform(self.crs, "EPSG:4326", xs, ys))
 
     @contextmanager
     def twin(self, path: Path, bands: int = 1, is_probability: bool = False) -> Iterator[RowWriter]:
@@ -70,8 +83,6 @@ class Raster:
         import rasterio
 
         source, (height, width) = self._source, self.shape
-        points, points_crs = source.gcps
-        place = {"gcps": points, "crs": points_crs} if points else {"crs": source.crs, "transform": source.transform}
         layout = {
             "tiled": True,
             "blockxsize": _BLOCK,
@@ -81,7 +92,7 @@ class Raster:
         }
         checksums: dict[Window, int] = {}
         with rasterio.open(
-            path.absolute(), "w", "GTiff", width, height, bands, dtype="uint8", rpcs=source.rpcs, **place, **layout
+            path.absolute(), "w", "GTiff", width, height, bands, dtype="uint8", **_place(source), **layout
         ) as target:
             target.update_tags(**{name: value for name, value in source.tags().items() if name == "AREA_OR_POINT"})
             if is_probability:
@@ -114,27 +125,49 @@ class Raster:
         return samples, np.logical_and.reduce(signs) if signs else None
 
     def _find_white(self) -> int:
-        """From each strip's brightest sample and a thousand others."""
+        """From some thousands of pixels in each strip."""
         found = []
         for top in range(0, self.shape[0], _BLOCK):
             samples, valid = self._samples(top, top + _BLOCK)
-            values = (samples if valid is None else samples[valid]).ravel()
-            found += [values[:: 1 + len(values) // 1000], values.max(initial=0, keepdims=True)]
+            step = 1 + self.shape[1] // 100
+            found.append((samples[:, ::step] if valid is None else samples[:, ::step][valid[:, ::step]]).flatten())
         try:
-            return white_level(np.concatenate(found)[:, None])
+            return find_white(np.concatenate(found))
         except UserError as error:
             raise UserError(f"{self.path}: {error}") from error
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[Raster]:
-    """Open a GeoTIFF for reading in windows, if it is a picture within the limit of size."""
+def open_raster(path: Path, white: float | None = None) -> Iterator[Raster]:
+    """Open a raster for reading in windows, if it is a picture within the limit of size."""
     with _opened(path) as source:
         if max(source.shape) > MAX_SIDE:
             raise UserError(f"{path}: a side is longer than the limit of {MAX_SIDE:,} pixels.")
         if source.dtypes[0].startswith("complex"):
             raise UserError(f"{path}: holds complex numbers, not a picture.")
-        yield Raster(path, source)
+        yield Raster(path, source, white)
+
+
+def write_like(given: Path, path: Path, samples: Shaped[np.ndarray, "height width *rgb"]) -> None:
+    """Write a GeoTIFF with other samples than the `given` one, and its place, palette, tags and other bands."""
+    import rasterio
+
+    with _opened(given) as source, _naming_damage(given), rasterio.MemoryFile() as memory:
+        planes, profile = source.read(), source.meta | {"crs": None, "transform": None} | _place(source)
+        planes[: np.atleast_3d(samples).shape[2]] = np.moveaxis(np.atleast_3d(samples), 2, 0)
+        with memory.open(**profile, compress="deflate") as target:
+            target.colorinterp = source.colorinterp
+            if source.colorinterp[0].name == "palette":
+                target.write_colormap(1, source.colormap(1))
+            target.update_tags(**source.tags())
+            target.write(planes)
+        path.write_bytes(memory.read())  # GDAL itself would not notice a full disk.
+
+
+def _place(source: Any) -> dict[str, Any]:
+    points, crs = source.gcps
+    place = {"gcps": points, "crs": crs} if points else {"crs": source.crs, "transform": source.transform}
+    return place | {"rpcs": source.rpcs}
 
 
 @contextmanager
@@ -145,7 +178,7 @@ def _opened(path: Path) -> Iterator[Any]:
         with _naming_damage(path), warnings.catch_warnings():
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
             # With the driver named and an absolute path, no file or name can make GDAL fetch another.
-            source = rasterio.open(path.absolute(), driver="GTiff")
+            source = rasterio.open(path.absolute(), driver=_DRIVERS.get(path.suffix.lower(), "GTiff"))
         with source:
             yield source
 

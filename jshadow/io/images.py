@@ -11,64 +11,51 @@ from PIL import Image, PngImagePlugin
 from jshadow.errors import UserError, note
 from jshadow.io import decoding
 from jshadow.io.decoding import Picture, decode, from_pillow
+from jshadow.io.depth import find_white, to_eight_bits
 from jshadow.io.outputs import atomic_path
 
 Photo = UInt8[np.ndarray, "height width 3"]
 Mask = Bool[np.ndarray, "height width"]
+Size = tuple[int, int]  # Height and width.
 PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 
-OVERSHOOT = 1.5  # Resampling and highlights take floats somewhat past their white.
-_LEAST_COUNTED_WHITE = 16  # Floats that reach no higher than this may be radiance as well as counts.
-_MOST_SENSOR_BITS = 14
+_SAMPLES_FOR_WHITE = 200_000
 _PNG_HEADER_BYTES = 33
 _JPEG_SIDE = 65_500  # libjpeg's limit.
 # OpenCV's code for the flip of each EXIF orientation. From 5 on, the picture is transposed first.
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 
 
-def read_photo(source: PhotoSource) -> Photo:
+def read_photo(source: PhotoSource, white: float | None = None) -> Photo:
     """8-bit RGB, upright by its EXIF tag. An array is grey, RGB or RGBA: uint8, uint16, or float in [0, 1]."""
     if isinstance(source, str | os.PathLike):
-        return read_turned_photo(Path(source))[0]
+        return read_turned_photo(Path(source), white)[0]
     picture = from_pillow(source) if isinstance(source, Image.Image) else _from_array(np.asarray(source))
-    return turn(as_rgb(picture), picture.orientation)
+    is_fraction = isinstance(source, np.ndarray) and source.dtype.kind == "f"
+    return turn(as_rgb(picture, 1 if is_fraction else white), picture.orientation)
 
 
-def read_turned_photo(path: Path) -> tuple[Photo, int]:
+def read_turned_photo(path: Path, white: float | None = None) -> tuple[Photo, int]:
     """The upright photo, and the EXIF orientation that made it so."""
     picture = decode(path)
     try:
-        return turn(as_rgb(picture), picture.orientation), picture.orientation
+        return turn(as_rgb(picture, white), picture.orientation), picture.orientation
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
 
 
-def as_rgb(picture: Picture, white: int | None = None) -> Photo:
-    """`white` is for a part of a picture, whose own samples would not tell it."""
+def as_rgb(picture: Picture, white: float | None = None) -> Photo:
+    """`white` is for samples of more than 8 bits. Without it the file's stated depth decides, or else its samples."""
     if picture.palette is not None:
         return picture.palette.take(picture.samples, axis=0)
-    pixels = picture.samples
-    if pixels.dtype != np.uint8 or picture.bits:
-        is_valid = np.isfinite(pixels) & (pixels > 0) & (pixels != picture.no_data if picture.no_data else True)
-        pixels = np.where(is_valid, pixels, 0)
-        white = 2**picture.bits - 1 if picture.bits else white or white_level(pixels)
-        pixels = (pixels * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8)
+    pixels, stated = picture.samples, picture.bits and 2**picture.bits - 1
+    if pixels.dtype != np.uint8:
+        pixels = np.where(pixels == picture.no_data, 0, pixels) if picture.no_data else pixels
+        step = 1 + int(np.sqrt(pixels.size / _SAMPLES_FOR_WHITE))
+        pixels = to_eight_bits(pixels, white or stated or find_white(pixels[::step, ::step]))
+    elif stated:
+        pixels = to_eight_bits(pixels, stated)
     return np.ascontiguousarray(pixels) if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-
-
-def white_level(samples: Shaped[np.ndarray, "..."]) -> int:
-    """Cameras and satellites put 8 to 14 bits into 16 without saying so. The brightest sample tells how many."""
-    high = samples.max()
-    is_float = samples.dtype.kind == "f"
-    if is_float and high <= OVERSHOOT:
-        return 1
-    if (is_float and high < _LEAST_COUNTED_WHITE) or high > 65535:
-        raise UserError(f"its samples reach {high:g}, so its white is unknown. Scale them to 0–1, 0–255 or 0–65535.")
-    if is_float and high <= 255 * OVERSHOOT:
-        return 255
-    bits = max(int(high).bit_length(), 8)
-    is_stretched_from_eight_bits = bits > 8 and not (samples[::8, ::8] % 257).any()
-    return 65535 if bits > _MOST_SENSOR_BITS or is_stretched_from_eight_bits else 2**bits - 1
 
 
 def _from_array(pixels: Shaped[np.ndarray, "..."]) -> Picture:
@@ -101,12 +88,12 @@ def turn_back(pixels: Shaped[np.ndarray, "height width *rgb"], orientation: int)
     return turn(pixels, {6: 8, 8: 6}.get(orientation, orientation))
 
 
-def turned_shape(shape: tuple[int, ...], orientation: int) -> tuple[int, int]:
+def turned_shape(shape: tuple[int, ...], orientation: int) -> Size:
     """The height and width after `turn`."""
     return (shape[1], shape[0]) if orientation >= 5 else (shape[0], shape[1])
 
 
-def fit_within(shape: tuple[int, ...], longest: int) -> tuple[int, int]:
+def fit_within(shape: tuple[int, ...], longest: int) -> Size:
     """The height and width of `shape`, scaled so that the longer is `longest`."""
     scale = longest / max(shape[:2])
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))

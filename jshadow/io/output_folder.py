@@ -58,6 +58,11 @@ class OutputFolder:
         entry = self._record.get(path)
         return entry is not None and entry.command == self.command and path.is_file()
 
+    def source_of(self, path: Path) -> Path | None:
+        """The photo that this command made that file from, where it then lay."""
+        entry = self._record.get(path)
+        return Path(os.path.normpath(self.folder / entry.source)) if entry and entry.source else None
+
     def results_in(self, inputs: Path) -> Callable[[Path], bool]:
         """A test for this command's earlier results, where the output folder lies inside a folder of `inputs`."""
         folder, around = self.folder.resolve(), inputs.resolve()

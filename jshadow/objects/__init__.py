@@ -1,7 +1,6 @@
 """Objects under cast shadows, after Scandaliaris, Villamizar and Sanfeliu (ICPR 2010)."""
 
-from jshadow.datasets.boxes import read_boxes
-from jshadow.formats.boxes import FrameBoxes
+from jshadow.datasets.boxes import FrameBoxes, read_boxes
 from jshadow.objects.angle import AngleEstimate, estimate_angle
 from jshadow.objects.detecting import detect_objects, train_detector
 from jshadow.objects.detector import Detector

@@ -5,8 +5,8 @@ The semantic one is imported only when it is used, since Flax would add a tenth 
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from jshadow.datasets.boxes import FrameBoxes
 from jshadow.errors import note
-from jshadow.formats.boxes import FrameBoxes
 from jshadow.io.images import PhotoSource
 from jshadow.objects.detector import Detector
 from jshadow.objects.overlap import Detections

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jshadow.datasets.boxes import FrameBoxes
 from jshadow.errors import UserError
-from jshadow.formats.boxes import FrameBoxes
 from jshadow.objects.overlap import Detections, overlap_ratio, share_inside
 
 MATCH_OVERLAP = 0.5

@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jshadow.datasets.box_orientation import DrawnOn, upright_boxes
-from jshadow.datasets.boxes import in_pixels, read_annotations
+from jshadow.datasets.boxes import Boxes, FrameBoxes, read_frames_boxes
 from jshadow.errors import UserError, note
-from jshadow.formats.boxes import Boxes, FrameBoxes
 from jshadow.io.images import Photo, read_photo
 from jshadow.io.listing import find_files
 from jshadow.io.video import is_video, read_frames
@@ -100,13 +99,13 @@ class Footage:
             label: the class to use, where there are several.
             drawn_on: `shown` or `stored`: whether the boxes follow the photos' EXIF rotation, if nothing shows that.
         """
-        annotations = read_annotations(boxes, self.names(), label, self.selected)
+        boxed = read_frames_boxes(boxes, self.names(), label, self.selected)
         if is_video(self.path):
             height, width = next(iter(self)).pixels.shape[:2]
-            truth = [in_pixels(annotation, (width, height)) for annotation in annotations]
+            truth = [each.in_pixels((height, width)) for each in boxed]
         else:
-            truth = upright_boxes(annotations, self.files[self.selected], drawn_on)
-        if any(annotation.may_overhang for annotation in annotations):
+            truth = upright_boxes(boxed, self.files[self.selected], drawn_on)
+        if any(each.annotation.may_overhang for each in boxed):
             truth = _ignore_leavers(truth, next(iter(self)).pixels, boxes)
         if not any(len(frame.boxes) for frame in truth):
             raise UserError(f"{boxes}: has no box in the {len(truth)} selected frames of {self.path}.")

@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from jshadow.datasets.boxes import coco_results, read_coco_ids
+from jshadow.datasets.boxes import read_coco_ids
+from jshadow.formats import coco
 from jshadow.io.images import Photo, write_jpeg
 from jshadow.io.output_folder import OutputFile, OutputFolder
 from jshadow.io.outputs import refuse_overwriting, write_json
@@ -69,7 +70,7 @@ def write_detections(
     with drawings.locked() if drawings else nullcontext():
         for detections in track(found, "Detecting", footage.count):
             frame = waiting.popleft()
-            results += coco_results(*detections, ids.get(frame.name, frame.number), frame.name, category_id)
+            results += coco.results(*detections, ids.get(frame.name, frame.number), frame.name, category_id)
             if drawings:
                 (path,) = output_paths(drawings.folder, [frame.name], ".jpg")
                 with drawings.writing(path, footage.source_of(frame.name)) as partial:

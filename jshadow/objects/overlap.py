@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.formats.boxes import Boxes
+from jshadow.datasets.boxes import Boxes
 
 _VOTE_OVERLAP = 0.5
 _VOTE_TEMPERATURE = 2.0

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jshadow.datasets.boxes import Boxes, FrameBoxes
 from jshadow.errors import UserError
-from jshadow.formats.boxes import Boxes, FrameBoxes
 from jshadow.io.images import Photo
 from jshadow.objects.detector import Detector
 from jshadow.objects.overlap import Detections, box_centres, box_sizes, boxes_around, overlap_ratio, share_inside

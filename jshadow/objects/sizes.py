@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from jshadow.datasets.boxes import FrameBoxes
 from jshadow.errors import UserError
-from jshadow.formats.boxes import FrameBoxes
 from jshadow.io.decoding import MAX_PIXELS
 from jshadow.io.images import PhotoSource, read_photo
 from jshadow.objects.overlap import box_sizes

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from jshadow.formats.boxes import FrameBoxes
+from jshadow.datasets.boxes import FrameBoxes
 from jshadow.io.images import PhotoSource
 from jshadow.objects.angle import NoColourError, estimate_angle
 from jshadow.objects.boosting import Samples, boost

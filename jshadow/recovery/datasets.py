@@ -1,5 +1,6 @@
 """All that `jshadow recover` does: from a dataset and options to an output folder."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,7 +9,6 @@ from jshadow.datasets.api import open_dataset
 from jshadow.datasets.names import read_names
 from jshadow.formats.masks import MaskValues
 from jshadow.parallel import Spread, Tracker, untracked
-from jshadow.recovery.exports import Exports
 from jshadow.recovery.pipeline import recover_dataset
 from jshadow.recovery.settings import Method, SettingError, choose_settings
 
@@ -31,6 +31,8 @@ def recover_folder(
     prior: str | None = None,
     coco: bool = False,
     write_back: bool = False,
+    export: Sequence[str] = (),
+    white: float | None = None,
     backbone: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -59,6 +61,7 @@ def recover_folder(
     if unlabelled == "fill" and method != Method.SEMANTIC:
         raise SettingError("unlabelled fill goes with the method 'semantic'.")
     values = MaskValues(shadow_value, ignore_value)
-    examples = open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
+    examples = open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled, white=white)
     lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
-    return recover_dataset(examples, out, settings, lists, Exports(coco, write_back), overwrite, track, command)
+    export = [*export, *["coco"] * coco, *["write-back"] * write_back]
+    return recover_dataset(examples, out, settings, lists, export, overwrite, track, command)

@@ -11,11 +11,11 @@ from jshadow.data.decisions import Decisions
 from jshadow.data.recovered import CHANGES, LABELLING, MASKS, PROBABILITIES, RANKING, SUMMARY, changes_path, mask_path
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
-from jshadow.formats.masks import write_mask
+from jshadow.formats.masks import output_encoding, write_labels
 from jshadow.io.images import write_probability
 from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import file_digest, refuse_overwriting, write_csv, write_json, write_text
-from jshadow.labels import SHADOW, VOID
+from jshadow.labels import SHADOW, VOID, label_map
 from jshadow.recovery.plan import Plan
 from jshadow.recovery.report import Change, render_report, write_preview
 
@@ -30,7 +30,7 @@ def photos_folder(example: Example) -> Path:
 
 def ignore_value_of(examples: Sequence[Example]) -> str | None:
     """The value that marks ignored pixels in the dataset's masks, if any does."""
-    return next(filter(None, (example.convention.ignore_value for example in examples)), None)
+    return next(filter(None, (example.encoding.void_value for example in examples)), None)
 
 
 def check_output(examples: Sequence[Example], outputs: OutputFolder, exported: Sequence[Path] = ()) -> None:
@@ -43,7 +43,7 @@ def check_output(examples: Sequence[Example], outputs: OutputFolder, exported: S
     if (out / LABELLING).exists():
         raise UserError(f"{out}: was labelled with `jshadow review`. Choose another output.")
     folders = {photos_folder(example) for example in examples}
-    for folder in folders | {example.mask.parent for example in examples if example.mask and not example.drawing}:
+    for folder in folders | {example.mask.parent for example in examples if example.mask and not example.annotation}:
         if out.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")
     maps = {path(out, example.name): example.photo for example in examples for path in (mask_path, _probability_path)}
@@ -96,7 +96,8 @@ def write_photo(
         status = "unlabelled" if status == "applied" else status
     else:
         with outputs.writing(mask_path(out, name), example.photo) as partial:
-            write_mask(partial, after if status == "applied" else before, ignored, ignore_value)
+            labels = label_map(after if status == "applied" else before, ignored)
+            write_labels(partial, labels, output_encoding(ignore_value))
     if mask_path(out, name) in outputs.kept:
         status = "edited"
     if status == "applied" and probability is not None:

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence, Set
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ from jshadow.data.decisions import NO_LISTS, Decisions, Lists, read_decisions, r
 from jshadow.data.recovered import mask_path
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
-from jshadow.formats.masks.convention import IGNORED, written_values
+from jshadow.formats.exports import Exports
+from jshadow.formats.masks import output_encoding, read_labels
 from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import file_digest
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery import folder
 from jshadow.recovery.driver import Photos
-from jshadow.recovery.exports import NO_EXPORTS, Exports, export, export_paths
 from jshadow.recovery.methods import make_plan, start_driver
 from jshadow.recovery.plan import Cause, Plan
 from jshadow.recovery.report import Change
@@ -36,7 +37,7 @@ def recover_dataset(
     out: Path,
     settings: Settings,
     lists: Lists = NO_LISTS,
-    exports: Exports = NO_EXPORTS,
+    export: Sequence[str] = (),
     overwrite: bool = False,
     track: Tracker = untracked,
     command: str | None = None,
@@ -47,9 +48,11 @@ def recover_dataset(
     names the `command` that made it.
     """
     outputs, ignore_value = OutputFolder(out, "recover", overwrite), folder.ignore_value_of(examples)
-    exports = exports.with_earlier(outputs)
+    exports, encoding = Exports(outputs, export), output_encoding(ignore_value)
+    items = {e.name: e.labelled(partial(read_labels, mask_path(out, e.name), encoding)) for e in examples}
     if hosts.is_leader():
-        folder.check_output(examples, outputs, export_paths(examples, out, exports))
+        folder.check_output(examples, outputs)
+        exports.check(list(items.values()), [path for example in examples for path in example.files])
     with outputs.locked() if hosts.is_leader() else nullcontext():
         decisions = _decide(examples, out, lists)
         _check_every_host_sees(out / folder.WORK)
@@ -79,7 +82,7 @@ def recover_dataset(
         if hosts.is_leader():
             store.prune(name for names in wanted for name in names)
             outputs.kept |= {mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
-            export(examples, outputs, exports)
+            exports.write([item for name, item in items.items() if mask_path(out, name).exists()])
             folder.write_listings(outputs, examples, changes, summary, command)
             _tell(summary, changes, ignore_value)
     return summary
@@ -100,9 +103,8 @@ def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) ->
     """The examples, with keys that are hashes of their files."""
 
     def keys(example: Example) -> tuple[str, str]:
-        photo = file_digest(example.photo)
-        mask = example.drawing.content() if example.drawing else example.mask and file_digest(example.mask)
-        return photo, digest(photo, mask, example.convention)
+        photo = file_digest(example.photo) + (f"-{example.white:g}" if example.white else "")
+        return photo, digest(photo, example.mask_digest())
 
     photo_keys, pair_keys = zip(*hosts.gather_records(list(thread_map(keys, hosts.share(examples)))), strict=True)
     names = [example.name for example in examples]
@@ -146,7 +148,7 @@ def _summarise(
         "broken": {change.name: change.cause for change in changes if change.cause not in ("", DISPUTED, UNLABELLED)},
         "filled": [change.name for change in applied if change.cause == UNLABELLED],
         "disputed": [change.name for change in applied if change.cause == DISPUTED],
-        "ignore_value": ignore_value and written_values(ignore_value)[IGNORED],
+        "ignore_value": output_encoding(ignore_value).void_value,
         "clusters": [
             {**details, "photos": [changes[index].name for index in members]}
             for members, details in zip(plan.clusters, plan.details, strict=True)
@@ -174,5 +176,5 @@ def _tell(summary: dict[str, Any], changes: Sequence[Change], ignore_value: str 
             "Look at the report before you lower --alpha or --beta."
         )
     if ignore_value:
-        lit, shadow, ignored = written_values(ignore_value)
+        lit, shadow, ignored = (value for value, _ in output_encoding(ignore_value).classes)
         note(f"In the masks, shadow is {shadow}, the rest is {lit}, and unlabelled pixels are {ignored}.")

@@ -23,7 +23,7 @@ def find_reviewed(
         if not (is_reviewed or (state is State.EDITED and not outputs.overwrite)):
             return None
         try:
-            found = replace(example, mask=path, convention=written_convention(path, ignore_value), drawing=None)
+            found = replace(example, mask=path, encoding=written_convention(path, ignore_value), annotation=None)
             found.read_all()
         except UserError as error:
             note(f"{error} It is kept, but cannot teach the other masks.")

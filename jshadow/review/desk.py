@@ -14,8 +14,9 @@ from jshadow.data.changes import Changes, encode_changes, read_changes
 from jshadow.data.recovered import changes_path, written_convention
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
-from jshadow.formats.masks.convention import mask_levels
-from jshadow.io.images import Mask, Photo, encode_jpeg, encode_png, fit_within, read_photo, resize
+from jshadow.formats.masks import encode_labels, output_encoding
+from jshadow.io.images import Mask, Photo, encode_jpeg, fit_within, read_photo, resize
+from jshadow.labels import SHADOW, label_map
 from jshadow.review.actions import Action, Verdict, perform
 from jshadow.review.guesses import Guesses
 from jshadow.review.history import History, Step
@@ -121,7 +122,7 @@ class Desk:
         elif mask is sheet.mask and current.file:
             file = current.file
         else:
-            file = encode_png(mask_levels(mask, sheet.proposal.ignored, self.queue.ignore_value))
+            file = encode_labels(label_map(mask, sheet.proposal.ignored), output_encoding(self.queue.ignore_value))
         step = Step(verdict, file, None if action.kind == "area" else action.stroke)
         if step.is_like(current):
             return
@@ -191,5 +192,5 @@ class Desk:
 
     def _read_mask(self, entry: Entry, shape: tuple[int, ...]) -> Mask:
         example = self._example(entry)
-        mask = example.convention.read(example.layer())[0]
+        mask = example.as_drawn() == SHADOW
         return mask if mask.shape == shape else example.read()[1]

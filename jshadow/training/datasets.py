@@ -32,6 +32,7 @@ def train_model(
     masks: Path | None = None,
     shadow_value: str | None = None,
     ignore_value: str | None = None,
+    white: float | None = None,
     unlabelled: Literal["skip"] | None = None,
     seed: int = 0,
     track: Tracker = untracked,
@@ -64,7 +65,7 @@ def train_model(
     examples = [
         example
         for dataset in datasets or (None,)
-        for example in open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled)
+        for example in open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled, white=white)
     ]
     recipe = recipe or recipes.device_recipe()
     settings = recipes.default_settings(

@@ -12,7 +12,7 @@ from jshadow.data.decisions import read_decisions
 from jshadow.data.recovered import MASKS, PROBABILITIES, recovery_around
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
-from jshadow.formats.masks.layer import read_layer
+from jshadow.formats.masks.raw import read_raw
 from jshadow.io.fingerprints import fingerprint, matches
 from jshadow.io.images import fit_within, resize
 from jshadow.io.output_folder import OutputFolder, State
@@ -40,13 +40,13 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
             f"{MAX_PIXELS // 10**9} gigapixels held in memory. Lower --size, or use fewer photos."
         )
 
-    has_unlabelled = any(example.convention.ignore_value for example in examples)
+    has_unlabelled = any(example.encoding.void_value for example in examples)
     probabilities = _find_probabilities(examples)
 
     def load(example: Example) -> tuple[Labelled, str]:
         photo, mask, ignored, _ = example.read_all()
         shape = fit_within(photo.shape, size)
-        shadow = read_layer(probabilities[example]).pixels if example in probabilities else mask * np.uint8(255)
+        shadow = read_raw(probabilities[example]).pixels if example in probabilities else mask * np.uint8(255)
         labels = (resize(plane, shape) for plane in ([ignored * np.uint8(255), shadow] if has_unlabelled else [shadow]))
         return np.dstack([resize(photo, shape), *labels]), fingerprint(photo)
 

@@ -71,7 +71,7 @@ def run(run_cli, monkeypatch):
 
         return step
 
-    monkeypatch.setattr("jshadow.detection.folder.Detector", lambda *_: SimpleNamespace(probability=noise))
+    monkeypatch.setattr("jshadow.detection.folder.Detector", lambda *_: SimpleNamespace(white=None, probability=noise))
     monkeypatch.setattr("jshadow.objects.intrinsic_files.intrinsic_photo", lambda *_: 1 + noise())
     monkeypatch.setattr("jshadow.annotation.folder.grow_strokes", lambda *_: noise() > 0.5)
     monkeypatch.setattr("jshadow.recovery.pipeline.make_plan", plan)

@@ -187,6 +187,6 @@ def test_coco_holds_the_masks_and_can_be_read_back(run_cli, photos, tmp_path):
     out = tmp_path / "out"
     assert run_cli("detect", photos, "--out", out, "--coco").status == 0
     examples = open_dataset(images=photos, masks=out / "annotations.json")
-    assert [example.drawing.name for example in examples] == ["a.png", "trip/b.v2.JPG"]
+    assert [example.annotation.name for example in examples] == ["a.png", "trip/b.v2.JPG"]
     for example in examples:
         np.testing.assert_array_equal(example.read()[1], read_mask(out / f"{example.name}.png"))

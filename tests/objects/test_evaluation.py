@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
-from jshadow.datasets.boxes import coco_results
+from jshadow.formats import coco as coco_format
 from jshadow.objects import Detections, FrameBoxes, evaluate_detections, overlap_ratio, suppress
 
 
@@ -18,7 +18,7 @@ def match_with_pycocotools(detections, truth):
         {**entry, "iscrowd": crowd, "area": 1}
         for index, frame in enumerate(truth)
         for crowd, boxes in enumerate(frame)
-        for entry in coco_results(boxes, np.zeros(len(boxes)), index, "")
+        for entry in coco_format.results(boxes, np.zeros(len(boxes)), index, "")
     ]
     coco = COCO()
     coco.dataset = {
@@ -28,7 +28,7 @@ def match_with_pycocotools(detections, truth):
         "annotations": [{**entry, "id": number} for number, entry in enumerate(annotations, 1)],
     }
     coco.createIndex()
-    results = [entry for index, found in enumerate(detections) for entry in coco_results(*found, index, "")]
+    results = [entry for index, found in enumerate(detections) for entry in coco_format.results(*found, index, "")]
     oracle = COCOeval(coco, coco.loadRes(results), "bbox")
     oracle.params.iouThrs, oracle.params.areaRng = [0.5], [[0, 1e10]]
     oracle.evaluate()

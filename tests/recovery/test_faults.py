@@ -9,7 +9,7 @@ import pytest
 from jshadow.data.sample import generate_scene
 from jshadow.datasets.api import open_dataset
 from jshadow.formats.masks import read_mask, write_mask
-from jshadow.formats.masks.layer import read_layer
+from jshadow.formats.masks.raw import read_raw
 from jshadow.io.images import write_png
 from jshadow.training.photos import load_photos
 
@@ -63,5 +63,5 @@ def test_training_takes_the_folder_and_learns_from_probabilities_but_for_edits(r
     labelled = load_photos(open_dataset(out), 128).labelled
     assert len(labelled) == 19
     np.testing.assert_array_equal(labelled[4][..., 3], 255 * edited)
-    np.testing.assert_array_equal(labelled[3][..., 3], soft := read_layer(out / "probabilities/03.png").pixels)
+    np.testing.assert_array_equal(labelled[3][..., 3], soft := read_raw(out / "probabilities/03.png").pixels)
     assert len(np.unique(soft)) > 20

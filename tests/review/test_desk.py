@@ -11,8 +11,9 @@ from jshadow.data.changes import Changes, encode_changes
 from jshadow.data.sample import write_sample
 from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
-from jshadow.formats.masks import read_mask, write_mask
+from jshadow.formats.masks import output_encoding, read_mask, write_labels, write_mask
 from jshadow.io.images import write_png
+from jshadow.labels import label_map
 from jshadow.recovery import pipeline
 from jshadow.review.queue import open_queue
 from jshadow.review.server import create_app
@@ -99,7 +100,7 @@ def test_unlabelled_pixels_stay_unlabelled(recovered):
     (recovered.out / f"changes/{name}.png").write_bytes(
         encode_changes(Changes(mask > ignored, mask > ignored, ignored))
     )
-    write_mask(path := recovered.out / f"masks/{name}.png", mask, ignored, "255")
+    write_labels(path := recovered.out / f"masks/{name}.png", label_map(mask, ignored), output_encoding("255"))
     with reviewing(recovered.out) as client:
         client.act(name, **BRUSH)
     assert read_mask(path, "1", "255")[5, 30:60].all() and (read_mask(path, "255") == ignored).all()

@@ -1,10 +1,21 @@
-"""Masks in files. What their values mean is decided once for a set, from all of its files.
+"""Masks as images or arrays. What their values mean is inferred once for a set, and passed on from then.
 
-`layer` decodes a file, `census` says which values it holds, and `deciding` (for drawn masks) or `predictions` turns
-a set's censuses into the `convention` by which each of its files is read.
+file ─ raw ─▶ RawMask ─ histogram ─▶ Histogram ─ inventory, infer ─▶ Encoding ─ decode ─▶ LabelMap
 """
 
-from jshadow.formats.masks.convention import write_mask
-from jshadow.formats.masks.deciding import MaskValues, read_mask
+from jshadow.formats.masks.encoding import PLAIN, Encoding, encode_labels, output_encoding, read_labels, write_labels
+from jshadow.formats.masks.infer import infer_labels, read_mask, write_mask
+from jshadow.formats.masks.values import MaskValues
 
-__all__ = ["MaskValues", "read_mask", "write_mask"]
+__all__ = [
+    "PLAIN",
+    "Encoding",
+    "MaskValues",
+    "encode_labels",
+    "infer_labels",
+    "output_encoding",
+    "read_labels",
+    "read_mask",
+    "write_labels",
+    "write_mask",
+]

@@ -10,8 +10,8 @@ from jaxtyping import Float
 
 from jshadow import devices, lssvm
 from jshadow.cpu import WIDE_VECTORS
+from jshadow.datasets.boxes import FrameBoxes
 from jshadow.errors import UserError
-from jshadow.formats.boxes import FrameBoxes
 from jshadow.io.images import PhotoSource
 from jshadow.models.dinov2 import REPOSITORY, Dinov2, load_dinov2
 from jshadow.models.dinov2_sizes import PATCH

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jshadow.formats.boxes import Boxes, FrameBoxes
+from jshadow.datasets.boxes import Boxes, FrameBoxes
 from jshadow.io.images import Photo
 from jshadow.models.dinov2_sizes import PATCH
 from jshadow.objects.overlap import box_centres, box_sizes, boxes_around

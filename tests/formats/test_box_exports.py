@@ -83,7 +83,7 @@ def test_each_export_gives_the_box(read, name):
 
 def test_yolo_on_turned_photos_is_ambiguous_until_told(read):
     files = EXPORTS["YOLO, with an empty and a missing file"]
-    with pytest.raises(UserError, match="--boxes-on"):
+    with pytest.raises(UserError, match="drawn_on"):
         read(files, orientation=6)
     np.testing.assert_allclose(read(files, orientation=6, drawn_on="stored")[1].boxes, [[42, 20, 162, 80]])
     np.testing.assert_allclose(read(files, orientation=6, drawn_on="shown")[1].boxes, [[15, 40, 60, 200]])
@@ -102,7 +102,7 @@ def test_a_track_may_leave_the_frame(read, caplog):
         ({"gt.txt": "0,1,21,31,60,120,1,1,1"}, "line 1, read as MOT: is of frame 0"),
         ({"gt.txt": "1,1,900,31,60,120,1,1,1"}, "resized"),
         ({"2.json": labelme()}, "1.jpg has no entry"),
-        ({**EMPTY_LABELME, "2.json": "{}"}, "2.json, read as LabelMe JSON: 'shapes' is missing"),
+        ({**EMPTY_LABELME, "2.json": '{"shapes": [{}]}'}, "2.json, read as LabelMe JSON: 'points' is missing"),
         ({"all.xml": cvat('<ellipse label="cat"/>')}, "has a <ellipse>"),
     ],
 )

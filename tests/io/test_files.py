@@ -1,6 +1,9 @@
 """Photos and masks as people save them."""
 
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -85,9 +88,23 @@ def test_a_dark_sixteen_bit_photo_is_not_brightened():
     np.testing.assert_array_equal(read_photo(PHOTO // 8 * np.uint16(257)), PHOTO // 8)
 
 
-@pytest.mark.parametrize("name", ["a.heic", "a.jp2", "a.avif"])
+@pytest.mark.parametrize("name", ["a.jp2", "a.avif"])
 def test_newer_formats(tmp_path, name):
     assert np.abs(read_photo(saved(PHOTO, tmp_path / name, quality=95)) - PHOTO.astype(int)).mean() < 4
+
+
+HEIC = Path(__file__).with_name("red-over-blue.heic")  # Stored, since only its decoder is installed.
+
+
+def test_heic():
+    np.testing.assert_allclose(read_photo(HEIC)[[8, 56], 8], [(200, 30, 30), (30, 30, 200)], atol=4)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux")
+def test_decoding_heic_loads_no_gpl_encoder():
+    script = f"import jshadow.io.images as m; m.read_photo({str(HEIC)!r}); print(open('/proc/self/maps').read())"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "libheif" in loaded and "x265" not in loaded
 
 
 @pytest.mark.parametrize("progressive", [False, True])

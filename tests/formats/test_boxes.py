@@ -83,8 +83,8 @@ def test_every_format_gives_the_same_boxes(tmp_path, files, windows):
         ({"a.txt": pascal_text((1, 1, 5, 6)).rpartition("\n")[0], "b.txt": ""}, "announces 1 objects"),
         ({"a.xml": "<annotation>", "b.txt": ""}, "a.xml: no element found"),
         ({"a.xml": "<annotation><object/></annotation>", "b.txt": ""}, "lacks a <bndbox>"),
-        ({"coco.json": "[]"}, "expected an object"),
-        ({"coco.json": "{}"}, "'images' is missing"),
+        ({"coco.json": "[]"}, "is no known export"),
+        ({"coco.json": '{"images": []}'}, "'annotations' is missing"),
         ({"coco.json": coco(image_id=1)}, "image_id 1"),
         ({"coco.json": coco(category_id=2)}, r"several classes \(dog, person\)"),
     ],
@@ -143,7 +143,7 @@ def test_boxes_turn_with_their_photo(tmp_path, orientation):
         return Footage(photo).labelled(boxes, None, drawn_on)[1][0].boxes.tolist()
 
     assert labelled("stored") == expected and labelled("shown") == EXPECTED[0]
-    with nullcontext() if orientation >= 5 else pytest.raises(UserError, match="--boxes-on"):
+    with nullcontext() if orientation >= 5 else pytest.raises(UserError, match="drawn_on"):
         assert labelled() == expected
 
 

@@ -15,11 +15,11 @@ from PIL import Image
 from jshadow.data.sample import generate_scene
 from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
-from jshadow.formats.masks import MaskValues, read_mask, write_mask
-from jshadow.formats.masks.census import take_census
-from jshadow.formats.masks.convention import written_values
-from jshadow.formats.masks.deciding import decide_masks
-from jshadow.formats.masks.layer import read_layer
+from jshadow.formats.masks import Encoding, MaskValues, output_encoding, read_labels, read_mask, write_labels
+from jshadow.formats.masks.histogram import value_histogram
+from jshadow.formats.masks.infer import infer_encoding
+from jshadow.formats.masks.raw import read_raw
+from jshadow.labels import SHADOW, VOID, label_map
 
 PHOTO, MASK, _ = generate_scene(2, (96, 128))
 ROWS, COLUMNS = np.indices(MASK.shape)
@@ -97,9 +97,11 @@ def save(path, image, **options):
 
 
 def read_set(paths, *values):
-    layers = {path: read_layer(path) for path in paths}
-    convention = decide_masks({path: take_census(layer) for path, layer in layers.items()}, MaskValues(*values))
-    return [convention.read(layer) for layer in layers.values()]
+    raws = {path: read_raw(path) for path in paths}
+    encoding = infer_encoding({path: value_histogram(raw) for path, raw in raws.items()}, MaskValues(*values))
+    stored = Encoding.from_json(json.loads(json.dumps(encoding.to_json())))
+    assert stored == encoding
+    return [(labels == SHADOW, labels == VOID) for labels in map(stored.decode, raws.values())]
 
 
 def assert_equal_but_for_blur(found, expected, form):
@@ -133,7 +135,7 @@ def test_any_set_in_any_forms_reads_back_equal_or_is_refused(files, data):
         try:
             found = read_set(paths)
         except UserError as error:
-            assert "--shadow-value" in str(error)
+            assert "`shadow_value=`" in str(error)
             return
     for (mask, _), (shape, which) in zip(found, files, strict=True):
         assert_equal_but_for_blur(mask, SHAPES[shape], forms[which])
@@ -161,7 +163,7 @@ CLASSES = np.where(COLUMNS < 20, 2, MASK).astype(np.uint8)
 def test_classes_in_different_files_are_listed_as_the_options_take_them(tmp_path, write, values):
     sets = [CLASSES * (CLASSES == 1), CLASSES * (CLASSES == 2)]
     paths = [save(tmp_path / f"{number}.png", write(classes)) for number, classes in enumerate(sets)]
-    with pytest.raises(UserError, match="--shadow-value") as raised:
+    with pytest.raises(UserError, match="`shadow_value=`") as raised:
         read_set(paths)
     assert set(re.search(r"\(values (.*?)\)", str(raised.value))[1].split(", ")) == set(values)
     for options in ((values[1],), (None, values[2]), (values[1], values[2])):
@@ -169,7 +171,7 @@ def test_classes_in_different_files_are_listed_as_the_options_take_them(tmp_path
             np.testing.assert_array_equal(mask, classes == 1)
             np.testing.assert_array_equal(ignored, (classes == 2) & (len(options) == 2))
     np.testing.assert_array_equal(read_set(paths, ",".join(values[1:]))[1][0], CLASSES == 2)
-    with pytest.raises(UserError, match="no mask holds --shadow-value 77"):
+    with pytest.raises(UserError, match="no mask holds `shadow_value=77`"):
         read_set(paths, "77")
 
 
@@ -191,9 +193,19 @@ def test_a_value_names_a_lossy_paint_and_a_photo_is_no_mask(tmp_path):
 
 @pytest.mark.parametrize("value", ["128", "255", "0", "1", "#00ff00", "-1", "transparent"])
 def test_unlabelled_pixels_are_written_so_that_they_read_back(tmp_path, value):
-    write_mask(tmp_path / "a.png", CLASSES == 1, CLASSES == 2, value)
-    ((mask, ignored),) = read_set([tmp_path / "a.png"], None, written_values(value)[2])
-    np.testing.assert_array_equal([mask, ignored], [CLASSES == 1, CLASSES == 2])
+    encoding, labels = output_encoding(value), label_map(CLASSES == 1, CLASSES == 2)
+    for written in (labels, labels * (labels != SHADOW), labels * 0):
+        write_labels(tmp_path / "a.png", written, encoding)
+        np.testing.assert_array_equal(read_labels(tmp_path / "a.png", encoding), written)
+    write_labels(tmp_path / "a.png", labels, encoding)
+    np.testing.assert_array_equal(
+        read_set([tmp_path / "a.png"], None, encoding.void_value)[0], [CLASSES == 1, CLASSES == 2]
+    )
+
+
+def test_a_colour_that_a_known_encoding_lacks_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"a\.png: holds the colour #ff0000"):
+        read_labels(save(tmp_path / "a.png", np.uint8([[0] * 3, [255] * 3, [255, 0, 0]])[CLASSES]))
 
 
 def test_a_class_in_one_file_of_many_is_noticed_whatever_the_first_few_suggest(tmp_path):

@@ -1,26 +1,19 @@
-"""A mask's pixels, whatever form its file has, and the spelling of their values."""
+"""A mask's pixels, whatever form its file has."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from jaxtyping import Shaped, UInt8
-from PIL import ImageColor
 
+from jshadow.formats.masks.values import NOISE
 from jshadow.io.decoding import decode
-from jshadow.io.images import as_rgb, turn
-
-# A value is spelled as the options take it: "255", "#800000", or one of these two.
-TRANSPARENT = "transparent"
-OPAQUE = "opaque"  # Any colour at all, as in a shadow that was cut out of its photo.
-Colour = tuple[float, float, float]
-
-_LOSSY_TINT = 8  # Levels by which lossy compression can part the channels of a grey.
+from jshadow.io.depth import full_scale, to_eight_bits
+from jshadow.io.images import turn
 
 
-class Layer(NamedTuple):
+class RawMask(NamedTuple):
     """The values of a mask or stroke file, before they are given a meaning."""
 
     pixels: Shaped[np.ndarray, "height width *rgb"]  # Levels of any type, 8-bit colours, or a palette's indices.
@@ -34,8 +27,8 @@ class Layer(NamedTuple):
         """Height and width."""
         return self.pixels.shape[0], self.pixels.shape[1]
 
-    def without_palette(self) -> "Layer":
-        """The same layer, with levels or colours in place of indices."""
+    def without_palette(self) -> "RawMask":
+        """The same mask, with levels or colours in place of indices."""
         if self.palette is None:
             return self
         return self._replace(pixels=_grey_if_possible(self.palette.take(self.pixels, axis=0), 0), palette=None)
@@ -55,41 +48,32 @@ class Layer(NamedTuple):
         return np.broadcast_to(codes[:, None], (len(codes), 3))
 
 
-def read_layer(path: Path) -> Layer:
+def read_raw(path: Path) -> RawMask:
     """The file's pixels, upright by its own EXIF tag."""
     picture = decode(path)
     pixels, alpha = picture.samples, picture.alpha
-    if alpha is not None and alpha.dtype != np.uint8:
-        alpha = as_rgb(picture._replace(samples=alpha))[..., 0]
+    if alpha is not None:
+        alpha = as_colours(alpha)
     if alpha is not None and 0 < alpha.min() == alpha.max():
         alpha = None
     if pixels.ndim == 3:
-        pixels = _grey_if_possible(pixels, _LOSSY_TINT * picture.is_lossy)
+        pixels = _grey_if_possible(pixels, NOISE * picture.is_lossy)
     if pixels.ndim == 3:
-        pixels = as_rgb(picture)
+        pixels = as_colours(pixels)
     if pixels.dtype.kind == "f" and (is_missing := np.isnan(pixels)).any():
         pixels, alpha = np.where(is_missing, 0, pixels), ~is_missing * (np.uint8(255) if alpha is None else alpha)
     alpha = None if alpha is None else turn(np.ascontiguousarray(alpha), picture.orientation)
     pixels = turn(np.ascontiguousarray(pixels), picture.orientation)
-    return Layer(pixels, alpha, picture.palette, picture.is_lossy, picture.is_probability)
+    return RawMask(pixels, alpha, picture.palette, picture.is_lossy, picture.is_probability)
 
 
-def spell(colour: Shaped[np.ndarray, "3"] | Colour) -> str:
-    """A value as users write it: a number for a grey, and #rrggbb for a colour."""
-    red, green, blue = (float(channel) for channel in colour)
-    if red == green == blue:
-        return str(int(red)) if red.is_integer() else repr(red)
-    return "#" + bytes(int(channel) for channel in (red, green, blue)).hex()
-
-
-@lru_cache
-def colour_of(value: str) -> Colour:
-    """The inverse of `spell`. It also takes colours' names, and raises `ValueError` for anything else."""
-    try:
-        return (float(value),) * 3
-    except ValueError:
-        red, green, blue = ImageColor.getrgb(value)[:3]
-        return red, green, blue
+def as_colours(samples: Shaped[np.ndarray, "..."]) -> UInt8[np.ndarray, "..."]:
+    """Deep colours in 8 bits. Unlike in a photo, the brightest pixel counts, since a mark may be small."""
+    if samples.dtype == np.uint8:
+        return samples
+    high, is_float = float(np.nan_to_num(samples, posinf=0).max()), samples.dtype.kind == "f"
+    is_stretched = not is_float and not (samples[::8, ::8] % np.uint16(257)).any() and high % 257 == 0
+    return to_eight_bits(samples, 65535 if is_stretched else full_scale(high, is_float))
 
 
 def runs(codes: Shaped[np.ndarray, "..."]) -> tuple[Shaped[np.ndarray, " runs"], Shaped[np.ndarray, " runs"]]:

@@ -6,18 +6,13 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from PIL import Image
+from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
 from jshadow.data.sample import generate_scene
 from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
-from jshadow.formats.drawings.coco import EMPTY, with_masks
-from jshadow.formats.drawings.formats import read_coco
-from jshadow.formats.drawings.shapes import encode, fill
 from jshadow.formats.masks import MaskValues
 from jshadow.io.images import write_png
 from jshadow.labels import label_map
@@ -81,7 +76,14 @@ YOLO = " ".join(map(str, (np.reshape(CORNERS, (4, 2)) / (64, 48)).ravel()))
     ("files", "source"),
     [
         ({"coco.json": coco()}, "coco.json"),
-        ({"export/coco.json": coco(encode(BOX)["segmentation"])}, "export"),
+        (
+            {
+                "export/coco.json": coco(
+                    {"size": [48, 64], "counts": rle.encode(np.asfortranarray(BOX))["counts"].decode()}
+                )
+            },
+            "export",
+        ),
         ({"images/_annotations.coco.json": coco(plain_runs(BOX))}, "images"),
         ({"export/a.json": labelme("polygon", CORNERS)}, "export"),
         ({"images/a.json": labelme("rectangle", [24, 36, 8, 12])}, "images"),
@@ -106,11 +108,11 @@ def test_every_export_gives_the_same_mask_as_truth_and_as_prediction(dataset, ru
 
 def test_labels_are_chosen_and_ignored_by_name(dataset):
     files = {"coco.json": coco(labels=("shade", "car"))}
-    with pytest.raises(UserError, match=r"values car, shade\).*--shadow-value"):
+    with pytest.raises(UserError, match=r"values car, shade\).*shadow_value"):
         dataset(files, "coco.json")
     _, mask, ignored, _ = dataset(files, "coco.json", None, "car")[0].read_all()
     assert (mask == BOX).all() and ignored.sum() == 200
-    with pytest.raises(UserError, match="no shape has --shadow-value cloud"):
+    with pytest.raises(UserError, match="no shape has `shadow_value=cloud`"):
         dataset(files, "coco.json", "cloud")
 
 
@@ -125,7 +127,7 @@ def test_labels_are_chosen_and_ignored_by_name(dataset):
         ({"a.json": coco([])}, "a.json", "a box but no outline"),
         ({"a.json": coco([[0, 0, 1e12, 0, 5, 5]])}, "a.json", "far outside"),
         ({"a.json": coco({"size": [48, 64], "counts": [5, 5]})}, "a.json", "do not add up"),
-        ({"export/a.txt": "0 .5 .5 .2 .2"}, "export", "boxes, not polygons"),
+        ({"export/a.txt": "0 .5 .5 .2 .2"}, "export", "line 1: a '0' is a box but no outline"),
         ({"export/a.npy": npy(np.array([{}]))}, "export", "cannot be read"),
     ],
 )
@@ -139,14 +141,6 @@ def by_pycocotools(content):
     api.dataset = content
     api.createIndex()
     return {number: api.annToMask(each) > 0 for number, each in api.anns.items()}
-
-
-@given(arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))))
-def test_a_round_trip_through_pycocotools_is_exact(mask):
-    content = json.loads(json.dumps(with_masks(EMPTY, [("a.png", mask)])))
-    ours = [fill(shape, mask.shape) for shape in read_coco(None, content)[0].shapes]
-    for found in (ours, list(by_pycocotools(content).values())):
-        np.testing.assert_array_equal(np.any([mask & False, *found], axis=0), mask)
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-"""Masks as annotation tools export them: COCO, LabelMe, YOLO and Label Studio."""
