@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
+import numpy as np
 
-from jshadow.errors import UserError, note
+from jshadow.errors import UserError, note, require
+from jshadow.io.hdr import HLG, PQ, tone_map
 from jshadow.io.images import Photo, turn
 from jshadow.io.outputs import atomic_path
 
 if TYPE_CHECKING:  # PyAV is imported where it is used, so that only videos pay for it.
+    from av import VideoFrame
     from av.container import InputContainer
 
 # FFmpeg's names. Its other readers stay unused: a playlist under a video's name could fetch other files.
@@ -27,7 +30,9 @@ _CONTAINERS = {
     "flv": (".flv",),
 }
 VIDEO_SUFFIXES = frozenset(suffix for suffixes in _CONTAINERS.values() for suffix in suffixes)
-_ORIENTATIONS = {1: 8, 2: 3, 3: 6}  # Quarter turns anticlockwise, as EXIF orientations.
+# By the signs in a display matrix, where it sends x and y. A half turn is 3, and the mirrors are 2, 4, 5 and 7.
+_ORIENTATIONS = {(-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4}
+_ORIENTATIONS |= {(0, 1, 1, 0): 5, (0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1, 0): 8}
 _CLOCK = Fraction(1, 90_000)  # MPEG's, in seconds. It holds every common frame rate.
 _SLACK_FRAMES = 2  # Containers differ in whether their length includes the last frame.
 
@@ -53,13 +58,12 @@ def read_frames(path: Path) -> Iterator[Photo]:
 
 def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
     """The frames that a player would show. After the last, a video that was cut short raises an error."""
-    import av
-
+    av = require("av", "av", f"{path}: videos")
     count, reached, is_whole = 0, Fraction(0), True
+    container: Any
     with _open(Path(path)) as container:
         stream = container.streams.best("video")
-        assert isinstance(stream, av.VideoStream)
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         ratios = stream.guessed_rate or 25, stream.sample_aspect_ratio or 1
         rate, aspect = (Fraction(ratio.numerator, ratio.denominator) for ratio in ratios)
         origin, start, duration = None, Fraction(0), Fraction(0)
@@ -80,8 +84,8 @@ def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
                     duration = frame.duration * packet.time_base or 1 / rate
                     if frame.is_corrupt:
                         note(f"{path}: some frames are damaged, and were patched up by the decoder.")
-                    orientation = _ORIENTATIONS.get(round(frame.rotation / 90) % 4, 1)
-                    pixels = turn(frame.to_ndarray(format="rgb24"), orientation)
+                    orientation = _orientation(frame)
+                    pixels = turn(_colours(frame), orientation)
                     count += 1
                     yield TimedFrame(pixels, start, duration, 1 / aspect if orientation >= 5 else aspect)
         except av.FFmpegError:
@@ -93,17 +97,17 @@ def read_timed_frames(path: Path) -> Iterator[TimedFrame]:
 @contextmanager
 def video_writer(path: Path) -> Iterator[Callable[[TimedFrame], None]]:
     """Yield a function that adds a frame to an H.264 video that browsers play. It appears at `path` once complete."""
-    import av
-
+    av = require("av", "av", "Videos")
     durations: dict[int | None, int] = {}  # By start. The encoder drops them, and the last decides the video's length.
 
     with atomic_path(path) as partial, av.open(_url(partial), "w", "mp4", {"movflags": "faststart"}) as container:
         # Without B-frames, packets come in the order of time, and so keep uneven timing whole.
         stream = container.add_stream("libx264", options={"preset": "veryfast", "bf": "0"})
-        stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", _CLOCK, _CLOCK
-        stream.codec_context.colorspace = av.video.reformatter.Colorspace.ITU601  # What the conversion from RGB uses.
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base, stream.time_base = "yuv420p", _CLOCK, _CLOCK
+        codec.colorspace = av.video.reformatter.Colorspace.ITU601  # What the conversion from RGB uses.
 
-        def encode(frame: av.VideoFrame | None) -> None:
+        def encode(frame: "VideoFrame | None") -> None:
             try:
                 for packet in stream.encode(frame):
                     packet.duration = durations.pop(packet.pts)
@@ -114,17 +118,32 @@ def video_writer(path: Path) -> Iterator[Callable[[TimedFrame], None]]:
         def write(timed: TimedFrame) -> None:
             height, width = timed.pixels.shape[:2]  # The codec needs even sides.
             even = cv2.copyMakeBorder(timed.pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_ndarray(even, "rgb24")  # type: ignore[arg-type]
+            frame = av.VideoFrame.from_ndarray(even, "rgb24")
             frame.pts, frame.time_base = round(timed.start / _CLOCK), _CLOCK
-            if not stream.codec_context.is_open:
-                stream.width, stream.height = frame.width, frame.height
-                stream.codec_context.framerate = 1 / timed.duration
-                stream.codec_context.sample_aspect_ratio = timed.pixel_aspect
+            if not codec.is_open:
+                codec.width, codec.height = frame.width, frame.height
+                codec.framerate = 1 / timed.duration
+                codec.sample_aspect_ratio = timed.pixel_aspect
             durations[frame.pts] = round(timed.duration / _CLOCK)
             encode(frame)
 
         yield write
         encode(None)
+
+
+def _orientation(frame: "VideoFrame") -> int:
+    """As an EXIF tag. The frame's `rotation` would take a mirror for a half turn."""
+    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    matrix = np.frombuffer(bytes(side_data), np.int32)[[0, 1, 3, 4]].astype(float)
+    is_used = np.array([1, 0, 0, 1] if abs(matrix[0]) >= abs(matrix[1]) else [0, 1, 1, 0])  # The nearest quarter turn.
+    return _ORIENTATIONS.get(tuple(np.sign(matrix) * is_used), 1)
+
+
+def _colours(frame: Any) -> Photo:
+    if frame.color_trc in (PQ, HLG):
+        return tone_map(frame.to_ndarray(format="rgb48le"), frame.color_trc)
+    return frame.to_ndarray(format="rgb24")
 
 
 def _url(path: Path) -> str:
@@ -155,8 +174,8 @@ def _is_cut_short(container: "InputContainer", reached: Fraction) -> bool:
     stream, kind = container.streams.video[0], container.format.name.split(",")[0]
     if kind == "mov":  # Its count of frames says nothing, since trimming only hides frames.
         return any(entry.pos + entry.size > (container.size or 0) for entry in stream.index_entries)
-    if kind == "avi":
-        return reached < stream.frames * (stream.time_base or 0)
+    if kind == "avi":  # FFmpeg shortens the duration of a file that is smaller than its header says.
+        return reached < stream.frames * (stream.time_base or 0) or (stream.duration or np.inf) < stream.frames
     if kind == "asf":  # FFmpeg withholds the length of a file that is smaller than its header says.
         return container.duration is None
     return kind in ("matroska", "flv") and reached < Fraction(container.duration or 0, 1_000_000)

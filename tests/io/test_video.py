@@ -9,18 +9,20 @@ from jshadow.data.sample import write_video
 from jshadow.errors import UserError
 from jshadow.io.video import TimedFrame, is_video, read_frames, read_timed_frames, video_writer
 
+pytestmark = pytest.mark.filterwarnings("error::DeprecationWarning")
+
 COLOURS = [(200, 30, 30), (30, 200, 30), (30, 30, 200)]
 STARTS = [Fraction(0), Fraction(1, 30), Fraction(1, 2)]
 NOISE = np.random.default_rng(0).integers(256, size=(20, 48, 64, 3), dtype=np.uint8)
 
 
-def encode(path, codec, first=0, sound_seconds=0, rotation=0):
+def encode(path, codec, first=0, sound_seconds=0, rotation=0, mirror=False):
     with av.open(path, "w", options={"movflags": "faststart"} if path.suffix in (".mov", ".mp4") else {}) as container:
         stream = container.add_stream(codec, rate=10, width=64, height=48)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         sound = container.add_stream("mp2", rate=48000, layout="mono") if sound_seconds else None
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
         for number, pixels in enumerate(NOISE, first):
             (frame := av.VideoFrame.from_ndarray(pixels)).pts = number
             container.mux(stream.encode(frame))
@@ -50,6 +52,7 @@ def test_frames_keep_their_order_colour_and_timing(uneven):
     assert is_video(uneven) and not is_video(uneven.with_suffix(".jpg"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_a_browser_plays_it_for_as_long(uneven):
     from playwright.sync_api import sync_playwright
@@ -94,6 +97,42 @@ def test_a_trimmed_video_gives_the_frames_that_a_player_shows(tmp_path):
 def test_a_rotated_video_is_upright(tmp_path, degrees):
     plain, turned = (next(read_frames(encode(tmp_path / "a.mov", "mjpeg", rotation=angle))) for angle in (0, degrees))
     np.testing.assert_array_equal(turned, np.rot90(plain, degrees // 90))
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+def test_a_mirrored_video_is_shown_as_a_player_shows_it(tmp_path, degrees):
+    plain = next(read_frames(encode(tmp_path / "a.mov", "mjpeg")))
+    mirrored = next(read_frames(encode(tmp_path / "a.mov", "mjpeg", rotation=degrees, mirror=True)))
+    np.testing.assert_array_equal(mirrored, np.rot90(plain, degrees // 90)[:, ::-1])
+
+
+def pq(nits):
+    power = (nits / 10_000) ** (2610 / 16384)
+    return ((3424 + 77216 * power) / (4096 + 76544 * power)) ** (2523 / 32)
+
+
+def hlg(nits):
+    scene = nits / 1000 / (nits @ [0.2627, 0.678, 0.0593] / 1000)[:, None] ** (1 / 6)
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), 0.17883277 * np.log(abs(12 * scene - 0.28466892)) + 0.55991073)
+
+
+@pytest.mark.parametrize(("signal", "transfer"), [(pq, 16), (hlg, 18)])
+def test_hdr_keeps_ordinary_colours_and_tells_highlights_apart(tmp_path, signal, transfer):
+    colours = np.array(
+        [(20, 20, 20), (128, 128, 128), (180, 90, 60), (70, 150, 190), (255,) * 3, (340,) * 3, (480,) * 3]
+    )
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]])
+    stripes = signal(203 * (colours / 255) ** 2.4 @ to_bt2020.T).repeat(16, axis=0)
+    frame = av.VideoFrame.from_ndarray(np.uint16(65535 * np.tile(stripes, (16, 1, 1))), "rgb48le")
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", rate=10, width=frame.width, height=16)
+        codec = stream.codec_context
+        codec.pix_fmt, codec.color_trc, codec.color_primaries, codec.colorspace = "yuv420p10le", transfer, 9, 9
+        frame = frame.reformat(format="yuv420p10le", dst_colorspace=9, dst_color_range=1)
+        container.mux([*stream.encode(frame), *stream.encode()])
+    found = next(read_frames(tmp_path / "a.mkv"))[8, 8::16].astype(int)
+    np.testing.assert_allclose(found[:4], colours[:4], atol=4)
+    assert 225 < found[4, 1] < found[5, 1] - 5 < found[6, 1] - 8
 
 
 def test_missing_and_false_videos_are_named(tmp_path):
