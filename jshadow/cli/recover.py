@@ -23,10 +23,13 @@ from jshadow.cli.common import (
 from jshadow.cli.hosts import Coordinator, Host, Hosts, spread, together
 from jshadow.errors import UserError
 from jshadow.recovery.settings import DEFAULTS, Method, SettingError
+from jshadow.recovery.wording import describe_result
 
 
 def _tuning(name: str, meaning: str) -> Any:
-    defaults = ", ".join(f"{method}: {getattr(settings, name)}" for method, settings in DEFAULTS.items())
+    defaults = ", ".join(
+        f"{method}: {value}" for method, each in DEFAULTS.items() if (value := getattr(each, name)) is not None
+    )
     return typer.Option(help=meaning, show_default=defaults)
 
 
@@ -39,7 +42,7 @@ def recover(
     method: Annotated[Method, typer.Option(help="`paper` needs no pretrained network.")] = Method.SEMANTIC,
     alpha: Annotated[float | None, _tuning("alpha", "The least share of marked shadow that is kept.")] = None,
     beta: Annotated[float | None, _tuning("beta", "The least share of the rest that stays unmarked.")] = None,
-    superpixels: Annotated[int | None, _tuning("superpixels", "Regions a photo.")] = None,
+    superpixels: Annotated[int | None, _tuning("superpixels", "Regions a photo, for the method `paper`.")] = None,
     trusted: Annotated[Path | None, typer.Option(help="A list of masks that teach but never change.")] = None,
     reject: Annotated[Path | None, typer.Option(help="A list, saved from the report, of changes to undo.")] = None,
     shadow_value: ShadowValue = None,
@@ -51,7 +54,9 @@ def recover(
     ] = None,
     prior: Annotated[
         str | None,
-        typer.Option(help="A detector to count as evidence: the word 'shipped', or a run of `jshadow train`."),
+        typer.Option(
+            help="Further evidence: the word 'shipped', a run of `jshadow train`, or a folder of predictions."
+        ),
     ] = None,
     coco: Coco = False,
     export: Export = None,
@@ -99,10 +104,5 @@ def recover(
             )
         except SettingError as error:
             raise UserError(f"--{error}") from error
-    if host:
-        return
-    added, removed = (100 * summary[name] / summary["pixels"] for name in ("added_pixels", "removed_pixels"))
-    tell(
-        f"Changed {summary['changed_images']} of {summary['images']} masks: {added:.2f}% of all pixels added, "
-        f"{removed:.2f}% removed. See {out / 'report.html'}."
-    )
+    if not host:
+        tell(f"{describe_result(summary)} See {out / 'report.html'}.")

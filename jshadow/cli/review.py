@@ -1,7 +1,7 @@
 """`jshadow review`: label and review masks in a browser."""
 
 import logging
-from functools import partial
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +20,16 @@ def review(
     out: Annotated[Path | None, typer.Option(help="The folder for the labels of --images.")] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="Whose masks labelling starts from: 'shipped', a run, or 'none'.", show_default="shipped"),
+        typer.Option(
+            help="Whose masks labelling starts from: 'shipped', a run, or 'none'.",
+            show_default="as last time, or shipped",
+        ),
     ] = None,
     backbone: Backbone = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On this machine.", show_default="any free one")] = 0,
+    allow_host: Annotated[
+        str | None, typer.Option(help="The host of a proxy, such as JupyterHub, through which the page is opened.")
+    ] = None,
 ) -> None:
     """Serve a page on which to accept, reject and correct masks. Every action is saved at once."""
     target = folder or out
@@ -32,7 +38,20 @@ def review(
     from jshadow.review import serve_review
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It would warn whenever a request has to wait.
-    announce = partial(print, flush=True)
     serve_review(
-        target, announce, images=images, model=model, backbone=backbone, port=port, before_detecting=prepare_device
+        target,
+        _announce,
+        images=images,
+        model=model,
+        backbone=backbone,
+        port=port,
+        allow_host=allow_host,
+        before_detecting=prepare_device,
     )
+
+
+def _announce(address: str) -> None:
+    """From here on, Ctrl-C or `kill` ends the review in good order, which brings its report and exports up to date."""
+    signal.set_wakeup_fd(-1)  # That may take longer than the moment which other commands get.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(address, flush=True)

@@ -1,15 +1,17 @@
 """Datasets by name: where each layout keeps its photos and its masks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from jshadow.data.recovered import recovery_around
 from jshadow.datasets.checking import open_folders
 from jshadow.datasets.examples import Example
 from jshadow.datasets.tfds import export_folder
 from jshadow.errors import UserError
 from jshadow.formats.masks.values import UNNAMED, MaskValues
 from jshadow.parallel import Spread
+from jshadow.workspace import Workspace
+from jshadow.workspace.lessons import find_lessons
 
 
 def open_dataset(
@@ -30,7 +32,14 @@ def open_dataset(
             raise UserError(f"{dataset}: this recovery does not say where its photos are. Give them with `images=`.")
     if images is None or masks is None:
         raise UserError("Give a DATASET, or both `images=` and `masks=`.")
-    return open_folders(images, masks, values, spread, decode_photos, unlabelled, white)
+    if white is None and (workspace := Workspace.around(masks)):
+        white = workspace.manifest.white
+    opened = open_folders(images, masks, values, spread, decode_photos, unlabelled, white)
+    lessons = find_lessons([(example.photo, example.mask) for example in opened])
+    examples = [e if lesson.is_label else replace(e, mask=None) for e, lesson in zip(opened, lessons, strict=True)]
+    if not any(example.mask for example in examples):
+        raise UserError(f"{masks}: holds no finished mask. Accept some with `jshadow review`.")
+    return [example for example in examples if example.mask or unlabelled == "fill"]
 
 
 def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
@@ -43,7 +52,7 @@ def dataset_folders(dataset: str | Path) -> tuple[Path | None, Path]:
     layouts = _layouts(root)
     if len(layouts) == 1:
         return layouts[0]
-    if recovery := recovery_around(root):
+    if recovery := Workspace.around(root):
         return recovery.photos, recovery.masks
     nested = [str(folder) for folder in sorted(root.iterdir()) if folder.is_dir() and _layouts(folder)]
     raise UserError(

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from jshadow.data.recovered import recovery_around
 from jshadow.datasets.examples import Example
 from jshadow.datasets.inversion import point_out_inversion
 from jshadow.datasets.mask_set import open_masks
@@ -22,6 +21,7 @@ from jshadow.io.depth import check_white
 from jshadow.io.images import read_turned_photo, turned_shape
 from jshadow.labels import LIT, SHADOW
 from jshadow.parallel import Spread, on_threads
+from jshadow.workspace import Workspace
 
 
 class Finding(NamedTuple):
@@ -47,7 +47,7 @@ def open_folders(
     Every mask is decoded, to infer the set's encoding, and with `decode_photos` every photo. One error names all
     the files that cannot be used. A photo without a mask is an error, unless it is to be skipped or filled.
     """
-    if unlabelled is None and recovery_around(masks):  # It has no masks for the photos that it skipped.
+    if unlabelled is None and Workspace.around(masks):  # It has no masks for the photos that it skipped.
         unlabelled = "skip"
     photos, spread = list_photos(images, masks), spread or on_threads()
     listing, values, labels = open_masks(masks, photos, values)

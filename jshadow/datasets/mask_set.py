@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jshadow.data.recovered import recovery_around
 from jshadow.datasets.pairing import Listing, list_files, list_masks, match_names, photo_name, split_masks
 from jshadow.errors import UserError, note
 from jshadow.formats import label_studio, yolo
@@ -20,7 +19,8 @@ from jshadow.formats.registry import UnknownFormat, read_documents
 from jshadow.io.decoding import MASK_SUFFIXES, read_header
 from jshadow.io.images import turned_shape
 from jshadow.io.listing import find_files
-from jshadow.labels import LabelMap
+from jshadow.labels import LIT, SHADOW, LabelMap
+from jshadow.workspace import Workspace
 
 MaskSource = Path | Annotation
 
@@ -35,8 +35,10 @@ class MaskSet(NamedTuple):
 
 def open_masks(source: Path, photos: Listing[Path] | None, values: MaskValues, without: Path | None = None) -> MaskSet:
     """Find the masks in a folder of images, a tool's export or a recovery's folder, `without` a subfolder."""
-    if recovery := recovery_around(source):
-        values = values._replace(ignore=values.ignore or recovery.ignore_value)
+    if recovery := Workspace.around(source):
+        if (encoding := recovery.encoding).value_of(LIT) != "0" and not values.shadow:  # Its 1 would pass for shadow.
+            values = MaskValues(encoding.value_of(SHADOW), values.ignore, may_be_blank=True)
+        values = values._replace(ignore=values.ignore or encoding.void_value)
         return MaskSet(list_files(recovery.masks), values)
     annotations = read_documents([Document(source)]) if source.is_file() else _read_folder(source, photos)
     if not annotations and not source.is_file():

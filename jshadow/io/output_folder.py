@@ -101,8 +101,7 @@ class OutputFolder:
             self._record.compact()
             if self._is_migrated:  # That release did not record its tables and reports, so they may hold notes.
                 for path in filter(self.holds, set(self.folder.iterdir()) - set(self.folder.glob("*.png"))):
-                    self._aside.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(path, self._aside)
+                    self.copy_aside(path)
             yield
         if self.kept:
             note(
@@ -127,9 +126,18 @@ class OutputFolder:
         if old_digests:
             self._record.put(path, entry)
 
-    def adopt(self, path: Path, source: Path) -> None:
+    def adopt(self, path: Path, source: Path | None = None) -> None:
         """Count the file that is at `path` as this command's own, made from `source`."""
         self._record.put(path, Entry(self.command, [file_digest(path)], *self._identify(source)))
+
+    def copy_aside(self, path: Path) -> Path:
+        """Keep a copy of a person's file that is about to be replaced. Returns the folder of such copies."""
+        target = self._aside / path.relative_to(self.folder)
+        with atomic_path(
+            target.with_stem(f"{path.stem}.{file_digest(path)[:8]}") if target.exists() else target
+        ) as copy:
+            shutil.copyfile(path, copy)
+        return self._aside
 
     def remove(self, path: Path, to: Path | None = None) -> None:
         """Delete a file that is out of date, or move it `to` a free path, if it is this command's own."""

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jshadow.recovery.api import recover_folder
     from jshadow.recovery.arrays import Recovered, recover_masks
-    from jshadow.recovery.datasets import recover_folder
 
-_MODULES = {"Recovered": "arrays", "recover_folder": "datasets", "recover_masks": "arrays"}
+_MODULES = {"Recovered": "arrays", "recover_folder": "api", "recover_masks": "arrays"}
 __all__ = ["Recovered", "recover_folder", "recover_masks"]
 
 

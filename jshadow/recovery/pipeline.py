@@ -1,34 +1,34 @@
-"""One run of recovery, from checked files to an output folder."""
+"""One run of recovery, from checked files to a workspace."""
 
-import os
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from jshadow import hosts
-from jshadow.data.decisions import NO_LISTS, Decisions, Lists, read_decisions, revise_decisions
-from jshadow.data.recovered import mask_path
-from jshadow.datasets.examples import Example
+from jshadow.datasets.examples import Annotated, Example
 from jshadow.errors import UserError, note
-from jshadow.formats.exports import Exports
-from jshadow.formats.masks import output_encoding, read_labels
-from jshadow.io.output_folder import OutputFolder
+from jshadow.io.images import read_photo
 from jshadow.io.outputs import file_digest
+from jshadow.labels import SHADOW, VOID
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery import folder
 from jshadow.recovery.driver import Photos
+from jshadow.recovery.listings import recount, write_listings
 from jshadow.recovery.methods import make_plan, start_driver
-from jshadow.recovery.plan import Cause, Plan
-from jshadow.recovery.report import Change
-from jshadow.recovery.reviewed import find_reviewed, reviewed_at_source
+from jshadow.recovery.publishing import write_exports
 from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
+from jshadow.workspace import Verdict, Workspace
+from jshadow.workspace.layout import WORK
+from jshadow.workspace.lessons import find_lessons
+from jshadow.workspace.lists import PhotoList, apply_lists
+from jshadow.workspace.manifest import Run, entry_fields, entry_from
+from jshadow.workspace.mask_files import read_mask
+from jshadow.workspace.regrouping import regroup, remove_strays
 
-SUMMARY_FORMAT = 1
-DISPUTED, UNLABELLED = "disputed", Cause.UNLABELLED
 _REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
 
 
@@ -36,67 +36,56 @@ def recover_dataset(
     examples: Sequence[Example],
     out: Path,
     settings: Settings,
-    lists: Lists = NO_LISTS,
+    lists: Mapping[Verdict, PhotoList] = MappingProxyType({}),
     export: Sequence[str] = (),
     overwrite: bool = False,
     track: Tracker = untracked,
     command: str | None = None,
+    source: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Write the recovered masks, the report and the summary under `out`, and return the summary.
 
-    Of several hosts, each writes the masks of its own photos, and the first writes the rest. The report
-    names the `command` that made it.
+    Of several hosts, each writes the masks of its own photos, and the first writes the rest. The report names the
+    `command` that made it, and `source` lets a review open the given masks again.
     """
-    outputs, ignore_value = OutputFolder(out, "recover", overwrite), folder.ignore_value_of(examples)
-    exports, encoding = Exports(outputs, export), output_encoding(ignore_value)
-    items = {e.name: e.labelled(partial(read_labels, mask_path(out, e.name), encoding)) for e in examples}
+    workspace, summary = Workspace.read(out, overwrite), {}
     if hosts.is_leader():
-        folder.check_output(examples, outputs)
-        exports.check(list(items.values()), [path for example in examples for path in example.files])
-    with outputs.locked() if hosts.is_leader() else nullcontext():
-        decisions = _decide(examples, out, lists)
-        _check_every_host_sees(out / folder.WORK)
-        store = FolderStore(out / folder.WORK)
-        reviewed = find_reviewed(examples, outputs, decisions.reviewed, ignore_value)
-        decisions = Decisions(
-            decisions.trusted | reviewed_at_source(examples), decisions.rejected, decisions.reviewed.union(reviewed)
-        )
-        teachers = [reviewed.get(example.name, example) for example in examples]
-        driver = start_driver(open_photos(teachers, decisions.trusted.union(reviewed)), settings, store, track)
+        folder.check_output(examples, workspace, workspace.exports(export))
+    with workspace.locked() if hosts.is_leader() else nullcontext():
+        if hosts.is_leader():  # The verdicts are stored before any other work, so that a kill cannot lose them.
+            _store_verdicts(workspace, examples, lists)
+        _follow_leader(workspace)
+        photos, own = _teachers(workspace, examples)
+        driver = start_driver(photos, settings, store := FolderStore(out / WORK), track)
         plan = make_plan(driver, settings)
         wanted = hosts.gather_records([sorted(store.wanted)])
 
         if hosts.is_leader():
-            folder.clear_the_way(outputs, examples)
-        hosts.wait_for_all()
-        if not hosts.is_leader():
-            outputs.reload()
+            workspace.begin_run()
+            workspace.choose_encoding(folder.ignore_value_of(examples))
+            workspace.manifest.white = examples[0].white
+            workspace.manifest.photos_folder = Workspace.relative_to(out, folder.photos_folder(examples[0]))
+            workspace.save()
+            remove_strays(workspace)
+        _follow_leader(workspace)
         clusters = {index: number for number, members in enumerate(plan.clusters) for index in members.tolist()}
 
-        def write(index: int) -> Change:
-            return folder.write_photo(outputs, plan, index, examples[index], clusters[index], decisions, ignore_value)
+        def write(index: int) -> dict[str, Any]:
+            return entry_fields(
+                folder.write_photo(workspace, plan, index, examples[index], clusters[index], index in own)
+            )
 
-        changes = [Change(*fields) for fields in hosts.gather_records(driver.each("Writing masks", write, driver.own))]
-        summary = _summarise(changes, plan, settings, decisions, ignore_value)
-        summary["photos_folder"] = os.path.relpath(folder.photos_folder(examples[0]).resolve(), out.resolve())
+        entries = map(entry_from, hosts.gather_records(driver.each("Writing masks", write, driver.own)))
         if hosts.is_leader():
             store.prune(name for names in wanted for name in names)
-            outputs.kept |= {mask_path(out, name) for name in summary["edited"]}  # Other hosts' too.
-            exports.write([item for name, item in items.items() if mask_path(out, name).exists()])
-            folder.write_listings(outputs, examples, changes, summary, command)
-            _tell(summary, changes, ignore_value)
-    return summary
-
-
-def _decide(examples: Sequence[Example], out: Path, lists: Lists) -> Decisions:
-    """Host 0 stores the decisions before any other work, so that a kill cannot lose them."""
-    if hosts.is_leader():
-        revised = revise_decisions(read_decisions(out), lists, {example.name for example in examples})
-        # To delete a reviewed mask is to take the verdict back.
-        reviewed = frozenset(name for name in revised.reviewed if mask_path(out, name).exists())
-        revised._replace(reviewed=reviewed).save(out)
-    hosts.wait_for_all()
-    return read_decisions(out)
+            workspace.outputs.reload()  # The other hosts have written too.
+            workspace.manifest.entries = {entry.name: entry for entry in entries}
+            reported = {name: getattr(settings, name) for name in _REPORTED_SETTINGS}
+            workspace.manifest.run = Run(reported, plan.details, plan.abstention, command, source)
+            recount(workspace)
+            write_exports(workspace, examples, workspace.exports(export))
+            _tell(workspace, summary := write_listings(workspace))
+    return hosts.gather_records([summary])[0]
 
 
 def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) -> Photos:
@@ -118,63 +107,73 @@ def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) ->
     )
 
 
-def _check_every_host_sees(work: Path) -> None:
+def _store_verdicts(workspace: Workspace, examples: Sequence[Example], lists: Mapping[Verdict, PhotoList]) -> None:
+    (workspace.folder / WORK).mkdir(exist_ok=True)
+    regroup(workspace, {example.name: example.photo for example in examples})
+    lessons = find_lessons([(example.photo, example.mask) for example in examples])
+    apply_lists(
+        workspace, lists, {each.name for each, lesson in zip(examples, lessons, strict=True) if lesson.is_trusted}
+    )
+
+
+def _follow_leader(workspace: Workspace) -> None:
     """Each host writes some of the masks, so with folders of their own none would end up with them all."""
-    if hosts.is_leader():
-        work.mkdir(exist_ok=True)
     hosts.wait_for_all()
-    if not work.is_dir():
-        raise UserError(f"{work.parent}: is not the folder that host 0 writes. Choose one that all hosts share.")
+    if not (workspace.folder / WORK).is_dir():
+        raise UserError(f"{workspace.folder}: is not the folder that host 0 writes. Choose one that all hosts share.")
+    if not hosts.is_leader():
+        workspace.reload()
 
 
-def _summarise(
-    changes: Sequence[Change], plan: Plan, settings: Settings, decisions: Decisions, ignore_value: str | None
-) -> dict[str, Any]:
-    applied = [change for change in changes if change.status == "applied"]
-    return {
-        "recovery_format": SUMMARY_FORMAT,
-        **{name: getattr(settings, name) for name in _REPORTED_SETTINGS},
-        "images": len(changes),
-        "changed_images": sum(change.changed_percent > 0 for change in applied),
-        "pixels": sum(change.pixels for change in changes),
-        "shadow_pixels_before": sum(change.shadow_pixels_before for change in changes),
-        **{
-            name: sum(getattr(change, name) for change in applied)
-            for name in ("added_pixels", "removed_pixels", "held_back_pixels")
-        },
-        "trusted": [change.name for change in changes if change.name in decisions.trusted],
-        "rejected": [change.name for change in changes if change.name in decisions.rejected],
-        "edited": [change.name for change in changes if change.status == "edited"],
-        "broken": {change.name: change.cause for change in changes if change.cause not in ("", DISPUTED, UNLABELLED)},
-        "filled": [change.name for change in applied if change.cause == UNLABELLED],
-        "disputed": [change.name for change in applied if change.cause == DISPUTED],
-        "ignore_value": output_encoding(ignore_value).void_value,
-        "clusters": [
-            {**details, "photos": [changes[index].name for index in members]}
-            for members, details in zip(plan.clusters, plan.details, strict=True)
+def _teachers(workspace: Workspace, examples: Sequence[Example]) -> tuple[Photos, set[int]]:
+    """The set, with each accepted or corrected mask in place of the given one; and which those are."""
+    verdicts = [workspace.verdict(example.name) for example in examples]
+
+    def read_own(index: int) -> Annotated:
+        photo = read_photo(examples[index].photo, examples[index].white)
+        labels = read_mask(workspace.layout.mask(examples[index].name), workspace.encoding, photo.shape)
+        return Annotated(photo, labels == SHADOW, labels == VOID, was_resized=False)
+
+    def can_teach(index: int) -> bool:
+        try:
+            read_own(index)
+        except UserError as error:
+            note(f"{error} {workspace.layout.mask(examples[index].name)} is kept, but neither teaches nor is exported.")
+            return False
+        return True
+
+    finished = [index for index, verdict in enumerate(verdicts) if verdict.has_own_mask and verdict.is_trusted]
+    own = {index for index, is_readable in zip(finished, thread_map(can_teach, finished), strict=True) if is_readable}
+    given = open_photos(examples)
+    return given._replace(
+        read=lambda index: read_own(index) if index in own else given.read(index),
+        trusted=[index in own or verdict is Verdict.TRUSTED for index, verdict in enumerate(verdicts)],
+        labelled=[index in own or has_mask for index, has_mask in enumerate(given.labelled)],
+        pair_keys=[
+            digest(given.photo_keys[index], workspace.digest(name), workspace.encoding) if index in own else key
+            for index, (name, key) in enumerate(zip(given.names, given.pair_keys, strict=True))
         ],
-    }
+    ), own
 
 
-def _tell(summary: dict[str, Any], changes: Sequence[Change], ignore_value: str | None) -> None:
+def _tell(workspace: Workspace, summary: dict[str, Any]) -> None:
+    workspace.outputs.kept |= set(map(workspace.layout.mask, summary["edited"]))
     if broken := summary["broken"]:
         causes = ", ".join(f"{count} {cause}" for cause, count in Counter(broken.values()).most_common())
         note(f"{len(broken)} mask(s) look wrong as a whole ({causes}), such as {min(broken)}. See changes.csv.")
-    if disputed := summary["disputed"]:
-        note(f"{len(disputed)} mask(s) differ much from the evidence and are left as they are, such as {disputed[0]}.")
     if summary["filled"]:
         note(f"Labelled {len(summary['filled'])} photo(s) that had no mask.")
-    if unlabelled := [change.name for change in changes if change.status == "unlabelled"]:
+    if unlabelled := summary["unlabelled"]:
         note(
             f"Left {len(unlabelled)} photo(s) without a mask, such as {unlabelled[0]}: the labelled ones are too few, "
-            "or predict each other too poorly. Label more, or add --prior shipped."
+            "or predict each other too poorly. Label more, or add `prior=shipped`."
         )
     if summary["held_back_pixels"]:
         share = 100 * summary["held_back_pixels"] / summary["pixels"]
         note(
             f"A budget was reached, and held back changes to {share:.2g}% of all pixels. "
-            "Look at the report before you lower --alpha or --beta."
+            "Look at the report before you lower `alpha=` or `beta=`."
         )
-    if ignore_value:
-        lit, shadow, ignored = (value for value, _ in output_encoding(ignore_value).classes)
-        note(f"In the masks, shadow is {shadow}, the rest is {lit}, and unlabelled pixels are {ignored}.")
+    if workspace.encoding.void_value:
+        lit, shadow, void = (value for value, _ in workspace.encoding.classes)
+        note(f"In the masks, shadow is {shadow}, the rest is {lit}, and unlabelled pixels are {void}.")

@@ -1,5 +1,5 @@
 """Labelling and reviewing masks in a browser."""
 
-from jshadow.review.serving import serve_review
+from jshadow.review.api import serve_review
 
 __all__ = ["serve_review"]

@@ -1,7 +1,6 @@
 """What a person can do to a mask, and what comes of it. Nothing here touches a file."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,27 +8,13 @@ import numpy as np
 
 from jshadow.annotation.correct import Colours
 from jshadow.annotation.strokes import Stroke, apply_stroke
-from jshadow.data.changes import Changes
 from jshadow.errors import UserError
-from jshadow.io.images import Mask
+from jshadow.labels import LIT, SHADOW, VOID, LabelMap, label_map
+from jshadow.workspace import Verdict
 
-KINDS = ("accept", "reject", "clear", "area", "stroke", "brush", "undo")
+KINDS = ("accept", "reject", "reset", "clear", "area", "stroke", "brush")
 _MAX_WIDTH = 30_000  # Pixels. OpenCV draws no wider line.
 _MAX_COORDINATE = 10**7
-
-
-class Verdict(StrEnum):
-    """What a person has said of a mask."""
-
-    OPEN = "open"
-    ACCEPTED = "accepted"
-    CORRECTED = "corrected"
-    REJECTED = "rejected"
-
-    @property
-    def is_trusted(self) -> bool:
-        """Whether a person stands behind the mask, so that recovery must keep it."""
-        return self in (Verdict.ACCEPTED, Verdict.CORRECTED)
 
 
 class Action(NamedTuple):
@@ -37,6 +22,15 @@ class Action(NamedTuple):
 
     kind: str
     stroke: Stroke | None = None  # For "area", the place that was chosen, and how far from it to look.
+
+
+class Sheet(NamedTuple):
+    """What stays the same while a person works on a photo."""
+
+    shape: tuple[int, int]
+    colours: Colours
+    given: LabelMap | None
+    proposed: LabelMap | None  # Recovery's mask, or the detector's pre-label.
 
 
 def parse_action(sent: Any) -> Action:
@@ -55,34 +49,32 @@ def parse_action(sent: Any) -> Action:
 
 
 def perform(
-    action: Action, mask: Mask, verdict: Verdict, proposal: Changes, colours: Colours, earlier: Sequence[Stroke]
-) -> tuple[Mask, Verdict]:
-    """The mask and the verdict after any action but "undo". `proposal` holds the given and the proposed mask."""
+    action: Action, shown: LabelMap | None, verdict: Verdict, sheet: Sheet, earlier: Sequence[Stroke]
+) -> tuple[LabelMap, Verdict]:
+    """The person's own mask and their verdict, after an action on the mask that is `shown`."""
     if action.kind == "accept":
-        if verdict is Verdict.CORRECTED:
-            return mask, verdict
-        return proposal.after if verdict is Verdict.REJECTED else mask, Verdict.ACCEPTED
-    if action.kind == "reject":
-        return proposal.before, Verdict.REJECTED
-    if action.kind == "clear":
-        return np.zeros_like(mask), Verdict.CORRECTED
-    assert action.stroke is not None
+        if shown is None:
+            raise UserError("There is no mask to accept. Draw one, or choose Shadow-free.")
+        return shown, Verdict.CORRECTED if verdict in (Verdict.DRAFT, Verdict.CORRECTED) else Verdict.ACCEPTED
+    labels = np.full(sheet.shape, LIT, np.uint8) if shown is None else shown
+    if action.stroke is None:
+        return label_map(np.zeros(sheet.shape, bool), labels == VOID), Verdict.CORRECTED
     if action.kind == "area":
-        return _toggle_area(mask, proposal, action.stroke), Verdict.CORRECTED
-    corrected = apply_stroke(colours, mask, action.stroke, earlier)
-    return corrected if proposal.ignored is None else corrected & ~proposal.ignored, Verdict.CORRECTED
+        labels = _toggle_area(labels, sheet, action.stroke)
+    else:
+        labels = label_map(apply_stroke(sheet.colours, labels == SHADOW, action.stroke, earlier), labels == VOID)
+    return labels, Verdict.CORRECTED if verdict in (Verdict.ACCEPTED, Verdict.CORRECTED) else Verdict.DRAFT
 
 
-def _toggle_area(mask: Mask, proposal: Changes, pointer: Stroke) -> Mask:
+def _toggle_area(labels: LabelMap, sheet: Sheet, pointer: Stroke) -> LabelMap:
     """Take back the proposed change that is nearest to the pointer, or make it again if it has been taken back."""
+    before, after = (np.full_like(labels, LIT) if each is None else each for each in (sheet.given, sheet.proposed))
     x, y = pointer.points[0]
     top, left = (max(0, int(centre - pointer.width)) for centre in (y, x))
     window = np.s_[top : max(0, int(y + pointer.width) + 1), left : max(0, int(x + pointer.width) + 1)]
-    places = np.argwhere(proposal.before[window] != proposal.after[window]) + np.array([top, left])
+    places = np.argwhere(before[window] != after[window]) + np.array([top, left])
     if not len(places):
         raise UserError("No change was proposed there.")
     place = tuple(places[np.hypot(*(places + 0.5 - np.array([y, x])).T).argmin()])
-    is_added = proposal.after[place]
-    alike = proposal.after > proposal.before if is_added else proposal.before > proposal.after
-    _, pieces = cv2.connectedComponents(alike.view(np.uint8))
-    return np.where(pieces == pieces[place], ~mask[place], mask)
+    _, pieces = cv2.connectedComponents(((before == before[place]) & (after == after[place])).view(np.uint8))
+    return np.where(pieces == pieces[place], before[place] if labels[place] == after[place] else after[place], labels)

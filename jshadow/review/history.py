@@ -1,37 +1,50 @@
-"""Every state that a review has given each mask, for undoing; and the detector's guesses. They are kept in SQLite."""
+"""One history of actions for the whole review, and the detector's pre-labels. They are kept in SQLite."""
 
 import json
 import os
 import sqlite3
 import threading
+from collections.abc import Collection
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jshadow.annotation.strokes import Stroke
 from jshadow.errors import UserError
-from jshadow.io.record import RECORD
-from jshadow.review.actions import Verdict
+from jshadow.review.actions import Action
+from jshadow.workspace import Verdict
+from jshadow.workspace.folder import Snapshot
+from jshadow.workspace.migration import earlier_key
 
-FORMAT = 1
-_TABLES = f"""
-    CREATE TABLE IF NOT EXISTS steps (number INTEGER PRIMARY KEY, name BLOB, verdict TEXT, file BLOB, stroke TEXT);
-    CREATE INDEX IF NOT EXISTS steps_by_name ON steps (name);
+FORMAT = 2
+_TABLES = """
+    CREATE TABLE actions (
+        number INTEGER PRIMARY KEY, key TEXT, kind TEXT, stroke TEXT, is_undone INTEGER,
+        verdict TEXT, origin TEXT, file BLOB
+    );
+    CREATE INDEX actions_by_key ON actions (key);
+    CREATE INDEX actions_undone ON actions (is_undone);
     CREATE TABLE IF NOT EXISTS guesses (name BLOB PRIMARY KEY, stamp TEXT, doubt REAL, file BLOB);
-    PRAGMA user_version = {FORMAT};
 """
+# Format 1 listed each photo's states, and an action is the step from one of them to the next.
+_FROM_FORMAT_1 = """
+    INSERT INTO actions SELECT * FROM (
+        SELECT number, earlier_key(name), iif(stroke IS NULL, 'verdict', 'stroke'), stroke, 0,
+            lag(verdict) OVER photo AS before, 'review', lag(file) OVER photo
+        FROM steps WINDOW photo AS (PARTITION BY name ORDER BY number)
+    ) WHERE before IS NOT NULL;
+    DROP TABLE steps;
+"""
+_FRESH_STARTS = ("reject", "reset", "clear")  # Strokes from before these no longer hold a later stroke back.
 
 
 class Step(NamedTuple):
-    """One state of a photo's label, to which undo can return."""
+    """An action, with the state that its photo had on the other side of it: before it, or after it if it is undone."""
 
-    verdict: Verdict
-    file: bytes | None  # The content of the mask's file, if there is one.
-    stroke: Stroke | None = None  # The one that led here.
-
-    def is_like(self, other: "Step") -> bool:
-        """A correction that leaves the accepted mask as it was cannot be told from accepting it."""
-        are_trusted = self.verdict.is_trusted and other.verdict.is_trusted
-        return self.file == other.file and (are_trusted or self.verdict is other.verdict)
+    number: int
+    key: str
+    kind: str
+    other: Snapshot
 
 
 class History:
@@ -41,15 +54,16 @@ class History:
         self._path, self._database, self._lock = path, database, threading.Lock()
 
     @classmethod
-    def open(cls, folder: Path) -> "History":
-        """Open the folder's history, or begin one."""
-        path = folder / RECORD / "review.sqlite"
-        path.parent.mkdir(exist_ok=True)
+    def open(cls, path: Path) -> "History":
+        """Open a history, or begin one."""
         try:
             database = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
                 raise UserError(f"{path}: has format {version}, and this jshadow reads {FORMAT}. Upgrade.")
-            database.executescript(_TABLES)
+            if version < FORMAT:
+                database.create_function("earlier_key", 1, lambda name: earlier_key(os.fsdecode(name)))
+                upgrade = _FROM_FORMAT_1 if version else ""
+                database.executescript(f"BEGIN; {_TABLES} {upgrade} PRAGMA user_version = {FORMAT}; COMMIT;")
         except sqlite3.Error as error:
             raise UserError(f"{path}: cannot be used ({error}). Deleting it loses only the undo history.") from error
         return cls(path, database)
@@ -59,40 +73,44 @@ class History:
         with self._lock:
             self._database.close()
 
-    def depth(self, name: str) -> int:
-        """How many steps are stored for that photo."""
-        return self._run("SELECT count(*) FROM steps WHERE name = ?", name)[0][0]
+    def push(self, key: str, action: Action, before: Snapshot) -> None:
+        """Add an action. Those that were undone can no longer be redone."""
+        stroke = json.dumps(action.stroke) if action.stroke and action.kind != "area" else None
+        self._run("DELETE FROM actions WHERE is_undone = 1")
+        self._run("INSERT INTO actions VALUES (NULL, ?, ?, ?, 0, ?, ?, ?)", key, action.kind, stroke, *before)
 
-    def step(self, name: str, back: int = 0) -> Step | None:
-        """The latest step, or the one that lies `back` steps before it, without its stroke."""
-        rows = self._run("SELECT verdict, file FROM steps WHERE name = ? ORDER BY number DESC LIMIT ?, 1", name, back)
-        return Step(Verdict(rows[0][0]), rows[0][1]) if rows else None
+    def next_step(self, keys: Collection[str], is_redo: bool) -> Step | None:
+        """The step to undo or redo, among those of the photos with these keys."""
+        steps = self._run("SELECT number, key, kind FROM actions WHERE is_undone = ? ORDER BY number", is_redo)
+        for number, key, kind in steps if is_redo else reversed(steps):
+            if key in keys:
+                ((verdict, *rest),) = self._run("SELECT verdict, origin, file FROM actions WHERE number = ?", number)
+                return Step(number, key, kind, Snapshot(Verdict(verdict), *rest))
+        return None
 
-    def strokes(self, name: str) -> list[Stroke]:
-        """The strokes of that photo's steps, oldest first."""
-        rows = self._run("SELECT stroke FROM steps WHERE name = ? AND stroke IS NOT NULL ORDER BY number", name)
-        return [Stroke(*json.loads(stroke)) for (stroke,) in rows]
+    def cross(self, step: Step, left: Snapshot) -> None:
+        """Note that the step was undone or redone. The state that was `left` is kept, whoever had made it."""
+        statement = "UPDATE actions SET is_undone = NOT is_undone, verdict = ?, origin = ?, file = ? WHERE number = ?"
+        self._run(statement, *left, step.number)
 
-    def push(self, name: str, step: Step) -> None:
-        """Add a step to that photo's history."""
-        stroke = step.stroke and json.dumps(step.stroke)
-        self._run("INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)", name, step.verdict.value, step.file, stroke)
+    def strokes(self, key: str) -> list[Stroke]:
+        """The strokes that have made that photo's mask."""
+        steps = self._run("SELECT kind, stroke FROM actions WHERE key = ? AND NOT is_undone ORDER BY number DESC", key)
+        recent = takewhile(lambda step: step[0] not in _FRESH_STARTS, steps)
+        return [Stroke(*json.loads(stroke)) for _, stroke in recent if stroke]
 
-    def pop(self, name: str) -> None:
-        """Forget that photo's latest step."""
-        self._run("DELETE FROM steps WHERE number = (SELECT max(number) FROM steps WHERE name = ?)", name)
+    def prelabel(self, name: str, stamp: str) -> tuple[float, bytes] | None:
+        """The expected error and the PNG of a pre-label, if it is of the photo and model that `stamp` stands for."""
+        found = self._run("SELECT doubt, file FROM guesses WHERE name = ? AND stamp = ?", os.fsencode(name), stamp)
+        return next(iter(found), None)
 
-    def guess(self, name: str, stamp: str) -> tuple[float, bytes] | None:
-        """The doubt and the PNG of a guess, if it was made from the photo and the model that `stamp` stands for."""
-        return next(iter(self._run("SELECT doubt, file FROM guesses WHERE name = ? AND stamp = ?", name, stamp)), None)
+    def keep_prelabel(self, name: str, stamp: str, error: float, file: bytes) -> None:
+        """Store the detector's mask. A file's name need not be valid Unicode, so it is stored as bytes."""
+        self._run("INSERT OR REPLACE INTO guesses VALUES (?, ?, ?, ?)", os.fsencode(name), stamp, error, file)
 
-    def keep_guess(self, name: str, stamp: str, doubt: float, file: bytes) -> None:
-        """Store the detector's mask. The stamp tells later whether it still applies."""
-        self._run("INSERT OR REPLACE INTO guesses VALUES (?, ?, ?, ?)", name, stamp, doubt, file)
-
-    def _run(self, statement: str, name: str, *values: object) -> list[Any]:
+    def _run(self, statement: str, *values: object) -> list[Any]:
         try:
-            with self._lock:  # A file's name need not be valid Unicode, so it is stored as bytes.
-                return self._database.execute(statement, (os.fsencode(name), *values)).fetchall()
+            with self._lock:
+                return self._database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise UserError(f"{self._path}: cannot be used ({error}).") from error

@@ -2,22 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from jshadow.data.decisions import read_decisions
-from jshadow.data.recovered import MASKS, PROBABILITIES, recovery_around
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError, note
 from jshadow.formats.masks.raw import read_raw
 from jshadow.io.fingerprints import fingerprint, matches
 from jshadow.io.images import fit_within, resize
-from jshadow.io.output_folder import OutputFolder, State
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.sampling import Labelled
+from jshadow.workspace.lessons import find_lessons
 
 MAX_PIXELS = 4 * 10**9  # of all photos at the training size; each takes 4 to 10 bytes
 
@@ -41,7 +37,12 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
         )
 
     has_unlabelled = any(example.encoding.void_value for example in examples)
-    probabilities = _find_probabilities(examples)
+    lessons = find_lessons([(example.photo, example.mask) for example in examples])
+    probabilities = {
+        each: lesson.soft_labels for each, lesson in zip(examples, lessons, strict=True) if lesson.soft_labels
+    }
+    if probabilities:
+        note(f"Learning from the recovered probabilities of {len(probabilities)} photo(s), and the masks of the rest.")
 
     def load(example: Example) -> tuple[Labelled, str]:
         photo, mask, ignored, _ = example.read_all()
@@ -56,33 +57,6 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
         digest.update(labelled.data)
     labelled_photos, marks = map(list, zip(*loaded, strict=True))
     return Photos(labelled_photos, marks, digest.hexdigest(), has_unlabelled, len(probabilities) / len(examples))
-
-
-def _find_probabilities(examples: Sequence[Example]) -> dict[Example, Path]:
-    """Recovered masks lean towards shadow, so their probabilities teach instead, unless a person has stepped in."""
-
-    @cache
-    def outputs_around(masks: Path) -> OutputFolder | None:
-        return OutputFolder(masks.parent, "recover") if masks.name == MASKS and recovery_around(masks) else None
-
-    @cache
-    def judged_in(folder: Path) -> frozenset[str]:
-        decisions = read_decisions(folder)
-        return decisions.reviewed | decisions.rejected
-
-    found = {}
-    for example in examples:
-        mask = Path(str(example.mask))
-        masks = next((folder for folder in mask.parents if outputs_around(folder)), None)
-        if masks and (outputs := outputs_around(masks)):
-            if mask.relative_to(masks).with_suffix("").as_posix() in judged_in(outputs.folder):
-                continue
-            probability = masks.with_name(PROBABILITIES) / mask.relative_to(masks)
-            if outputs.state(probability) is outputs.state(mask) is State.OWN:
-                found[example] = probability
-    if found:
-        note(f"Learning from the recovered probabilities of {len(found)} photo(s), and from the masks of the rest.")
-    return found
 
 
 def hold_out(fingerprints: Sequence[str], share: float, seed: int) -> list[bool]:

@@ -1,6 +1,6 @@
 const cards = [...document.querySelectorAll("figure")];
 const boxOf = card => card.querySelector("input");
-const rejectedNames = () => cards.filter(card => boxOf(card).checked).map(card => card.dataset.name);
+const ticked = () => cards.filter(card => boxOf(card).checked);
 
 // Ticks that no run has applied yet are kept in the browser, by name, since a new run ranks the photos anew.
 const STORE = `jshadow ticks ${location.pathname}`;
@@ -15,7 +15,7 @@ function restoreTicks() {
     showTick(card);
   }
   if (ticks.size < stored) localStorage.setItem(STORE, JSON.stringify([...ticks]));
-  byId("count").textContent = rejectedNames().length;
+  byId("count").textContent = ticked().length;
 }
 
 function showTick(card) {
@@ -27,12 +27,15 @@ function showTick(card) {
 function storeTick({target}) {
   const card = target.closest("figure");
   showTick(card);
-  byId("count").textContent = rejectedNames().length;
+  byId("count").textContent = ticked().length;
   localStorage.setItem(STORE, JSON.stringify([...storedTicks().set(card.dataset.name, target.checked)]));
 }
 
+/** The list tells new ticks from old ones, so that it cannot undo a verdict that was given after this page was made. */
 function saveList() {
-  const list = new Blob([[LIST_HEADER, ...rejectedNames(), ""].join("\n")], {type: "text/plain"});
+  const names = isOld => ticked().filter(card => boxOf(card).defaultChecked === isOld).map(card => card.dataset.name);
+  const lines = [LIST_HEADER, ...names(false), ...names(true).length ? [SHOWN_REJECTED] : [], ...names(true), ""];
+  const list = new Blob([lines.join("\n")], {type: "text/plain"});
   Object.assign(document.createElement("a"), {href: URL.createObjectURL(list), download: "rejected.txt"}).click();
 }
 

@@ -15,8 +15,9 @@ function onKeys(commands, isActive = () => true) {
   addEventListener("keydown", event => {
     const isTyping = event.target.matches("input[type=search], select");
     if (isTyping || event.altKey || !isActive()) return;
-    const key = event.key.length === 1 ? event.key.toLowerCase() : (event.shiftKey ? "Shift+" : "") + event.key;
-    const command = commands[(event.ctrlKey || event.metaKey ? "Control+" : "") + key];
+    const isCharacter = event.key.length === 1, hasControl = event.ctrlKey || event.metaKey;
+    const prefix = (hasControl ? "Control+" : "") + (event.shiftKey && (hasControl || !isCharacter) ? "Shift+" : "");
+    const command = commands[prefix + (isCharacter ? event.key.toLowerCase() : event.key)];
     if (command) {
       event.preventDefault();
       command(event);
@@ -31,7 +32,7 @@ class Viewer {
   static PAN_STEP = 80;
 
   stage = byId("stage");
-  /** If set, one pointer works with this instead of panning: {start(point), move(point), end(), cancel()}. */
+  /** If set, one pointer works with this instead of panning: from its first point to {move(point), end(), cancel()}. */
   tool = null;
   #size = [1, 1];
   #place = {x: 0, y: 0, scale: 1};
@@ -40,10 +41,12 @@ class Viewer {
   #hasOverlay = true;
   #pointers = new Map();
   #working = null;
+  #hasPen = false;
 
   constructor(isActive) {
+    const views = {};
     for (const button of document.querySelectorAll("[data-view]")) {
-      button.onclick = () => this.setView(button.dataset.view);
+      button.onclick = views[button.ariaKeyShortcuts] = () => this.setView(button.dataset.view);
     }
     const toggleOverlay = () => this.setView(this.#view, !this.#hasOverlay);
     const zoom = factor => () => this.#zoom(factor, [this.stage.clientWidth / 2, this.stage.clientHeight / 2]);
@@ -54,8 +57,7 @@ class Viewer {
     byId("zoom-out").onclick = zoomOut;
     byId("fit").onclick = fit;
     onKeys({
-      1: () => this.setView("before"), 2: () => this.setView("after"), 3: () => this.setView("changes"),
-      o: toggleOverlay, "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit,
+      ...views, o: toggleOverlay, "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit,
       "Shift+ArrowLeft": pan(1, 0), "Shift+ArrowRight": pan(-1, 0),
       "Shift+ArrowUp": pan(0, 1), "Shift+ArrowDown": pan(0, -1),
     }, isActive);
@@ -74,9 +76,10 @@ class Viewer {
 
   get scale() { return this.#place.scale; }
   get view() { return this.#view; }
+  get showsMask() { return this.#hasOverlay && this.#view !== "before"; }
 
   showPhoto(image, width, height) {
-    this.#abandon();
+    delete this.stage.dataset.notice;
     this.#size = [width, height];
     byId("photo-layer").replaceChildren(image);
     this.stage.style.setProperty("--width", `${width}px`);
@@ -86,8 +89,9 @@ class Viewer {
 
   showMasks(image) { byId("mask-layer").replaceChildren(image); }
 
-  clear() {
-    this.#abandon();
+  /** Show a notice in place of the photo. */
+  clear(notice = "") {
+    this.stage.dataset.notice = notice;
     for (const layer of ["photo-layer", "mask-layer", "ink"]) byId(layer).replaceChildren();
   }
 
@@ -132,24 +136,37 @@ class Viewer {
     return [(x - this.#place.x) / this.scale, (y - this.#place.y) / this.scale];
   }
 
+  /** End the tool's work now, as if its pointer had been lifted. */
+  finishWork() {
+    const working = this.#working;
+    this.#working = null;
+    this.#pointers.clear();
+    working?.end();
+  }
+
+  /** A hand rests on the screen before and while its pen draws. So the pen prevails, and once one is seen, fingers only move the photo. */
   #press(event) {
-    if (this.#working?.type === "pen" && event.pointerType === "touch") return;  // The hand that holds the pen.
+    const isPen = event.pointerType === "pen", isFinger = event.pointerType === "touch";
+    if (isFinger && [...this.#pointers.values()].some(pointer => pointer.isPen)) return;
+    if (isPen) this.#pointers.clear();
     this.stage.setPointerCapture(event.pointerId);
-    this.#pointers.set(event.pointerId, this.#onStage(event));
+    this.#pointers.set(event.pointerId, {isPen, place: this.#onStage(event)});
+    this.#hasPen ||= isPen;
     this.#abandon();  // A second finger means a pinch.
-    if (this.tool && this.#pointers.size === 1 && event.button === 0) {
-      this.#working = {tool: this.tool, type: event.pointerType};
-      this.tool.start(this.#onPhoto(event));
+    if (this.tool && this.#pointers.size === 1 && event.button === 0 && !(isFinger && this.#hasPen)) {
+      this.#working = this.tool(this.#onPhoto(event));
+      if (!this.#working) this.#pointers.clear();
     }
   }
 
   #move(event) {
-    const from = this.#pointers.get(event.pointerId), to = this.#onStage(event);
-    if (!from) return;
-    this.#pointers.set(event.pointerId, to);
-    const other = [...this.#pointers].find(([id]) => id !== event.pointerId)?.[1];
+    const pointer = this.#pointers.get(event.pointerId);
+    this.#hasPen ||= event.pointerType === "pen";
+    if (!pointer) return;
+    const from = pointer.place, to = pointer.place = this.#onStage(event);
+    const other = [...this.#pointers.values()].find(each => each !== pointer)?.place;
     if (this.#working) {
-      this.#working.tool.move(this.#onPhoto(event));
+      this.#working.move(this.#onPhoto(event));
     } else if (other) {
       const gap = point => Math.max(1, Math.hypot(point[0] - other[0], point[1] - other[1]));
       this.#zoom(gap(to) / gap(from), [(from[0] + other[0]) / 2, (from[1] + other[1]) / 2]);
@@ -162,12 +179,11 @@ class Viewer {
   #release(event) {
     if (!this.#pointers.delete(event.pointerId)) return;
     if (event.type === "pointercancel") this.#abandon();
-    this.#working?.tool.end();
-    this.#working = null;
+    if (this.#working) this.finishWork();
   }
 
   #abandon() {
-    this.#working?.tool.cancel();
+    this.#working?.cancel();
     this.#working = null;
   }
 }

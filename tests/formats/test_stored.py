@@ -16,11 +16,9 @@ import pytest
 from flax import nnx
 from safetensors.numpy import save_file
 
-from jshadow.data.decisions import read_decisions
 from jshadow.datasets.examples import Example
-from jshadow.datasets.names import read_names
 from jshadow.detection import Detector, predictors
-from jshadow.io.images import read_photo
+from jshadow.io.images import read_photo, write_jpeg
 from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import file_digest
 from jshadow.models import dinov2, fcn
@@ -31,6 +29,9 @@ from jshadow.training.checkpoints import Checkpoints
 from jshadow.training.history import read_history
 from jshadow.training.loop import Task, Trainer
 from jshadow.training.recipes import Schedule
+from jshadow.workspace import Workspace
+from jshadow.workspace.lists import read_list
+from tests.stubs import Project
 
 
 def patterned(arrays):
@@ -78,11 +79,12 @@ def test_a_recovery_is_recognised_and_keeps_its_masks_and_decisions(stored):
     examples = [
         Example(name, stored / f"in/{name}.jpg", stored / f"in/{name}.png") for name in ("scene000", "scene001")
     ]
-    check_output(examples, outputs := OutputFolder(stored / "recovered", "recover"))
-    summary = json.loads((stored / "recovered/summary.json").read_text())
-    assert summary["images"] == 2
-    assert read_decisions(stored / "recovered") == ({*summary["trusted"]}, {*summary["rejected"]}, set())
-    assert read_names(stored / "rejected.txt", examples) == {"scene001"}
+    check_output(examples, workspace := Workspace.read(stored / "recovered"), workspace.exports())
+    summary, outputs = json.loads((stored / "recovered/summary.json").read_text()), workspace.outputs
+    verdicts = {name: entry.verdict for name, entry in workspace.entries.items() if entry.verdict != "open"}
+    assert verdicts == {name: kind for kind in ("rejected", "trusted") for name in summary[kind]}
+    assert len(workspace.entries) == 2
+    assert read_list(stored / "rejected.txt", {"scene001": "scene001"}).names == {"scene001"}
 
     # That release named each mask that it wrote by its digest alone.
     untouched, edited = sorted((stored / "recovered/masks").iterdir())
@@ -103,4 +105,14 @@ def test_the_record_and_the_decisions_of_format_1(tmp_path):
     (tmp_path / ".jshadow/written-00000000.jsonl").write_text(json.dumps(line) + '\n{"format": 1, "pa')
     (tmp_path / ".jshadow/decisions.json").write_text('{"format": 1, "trusted": ["a"], "rejected": ["b"]}')
     assert OutputFolder(tmp_path, "recover").state(tmp_path / "a.png") is State.OWN
-    assert read_decisions(tmp_path) == ({"a"}, {"b"}, set())
+    assert [Workspace.read(tmp_path).verdict(name) for name in "ab"] == ["trusted", "rejected"]
+
+
+def test_a_recovery_without_its_given_masks_can_still_be_corrected(stored, tmp_path, monkeypatch):
+    project = Project(tmp_path, monkeypatch, names="")
+    shutil.copytree(stored / "recovered", project.out)
+    for path in (project.out / "masks").iterdir():
+        write_jpeg(project.data / f"{path.stem}.jpg", read_photo(path))
+    with project.review(project.data) as reviewer:
+        reviewer.act("scene000", "reject", 422)
+        assert reviewer.act("scene000", "clear")["verdict"] == "corrected"

@@ -1,16 +1,18 @@
 """All that `jshadow recover` does: from a dataset and options to an output folder."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from jshadow.data.decisions import Lists
 from jshadow.datasets.api import open_dataset
-from jshadow.datasets.names import read_names
+from jshadow.datasets.examples import Example
 from jshadow.formats.masks import MaskValues
 from jshadow.parallel import Spread, Tracker, untracked
 from jshadow.recovery.pipeline import recover_dataset
+from jshadow.recovery.publishing import describe_source
 from jshadow.recovery.settings import Method, SettingError, choose_settings
+from jshadow.workspace import Verdict
+from jshadow.workspace.lists import read_list
 
 
 def recover_folder(
@@ -62,6 +64,18 @@ def recover_folder(
         raise SettingError("unlabelled fill goes with the method 'semantic'.")
     values = MaskValues(shadow_value, ignore_value)
     examples = open_dataset(dataset, images, masks, values, spread, unlabelled=unlabelled, white=white)
-    lists = Lists(*(None if path is None else read_names(path, examples) for path in (trusted, reject)))
+    paths = {Verdict.TRUSTED: trusted, Verdict.REJECTED: reject}
+    lists = {kind: read_list(path, _spellings(examples)) for kind, path in paths.items() if path is not None}
+    source = describe_source(out, dataset, masks, values, unlabelled)
     export = [*export, *["coco"] * coco, *["write-back"] * write_back]
-    return recover_dataset(examples, out, settings, lists, export, overwrite, track, command)
+    return recover_dataset(examples, out, settings, lists, export, overwrite, track, command, source)
+
+
+def _spellings(examples: Sequence[Example]) -> dict[str, str]:
+    """A list names a photo by its stem, or by the file name of the photo or the mask."""
+    files = {
+        str(PurePosixPath(example.name).parent / file.name): example.name
+        for example in examples
+        for file in filter(None, (example.mask, example.photo))
+    }
+    return files | {example.name: example.name for example in examples}

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from jshadow.errors import UserError, note
-from jshadow.review.queue import open_queue
+from jshadow.errors import note
+from jshadow.review.opening import open_session
 from jshadow.review.server import serve
-from jshadow.review.session import open_desk
 
 
 def serve_review(
@@ -17,6 +16,7 @@ def serve_review(
     model: str | None = None,
     backbone: Path | None = None,
     port: int = 0,
+    allow_host: str | None = None,
     before_detecting: Callable[[], None] = lambda: None,
 ) -> None:
     """Serve the page on which masks are labelled and judged, until the program is interrupted.
@@ -35,16 +35,11 @@ def serve_review(
         Traceback (most recent call last):
         RuntimeError: http://127.0.0.1
     """
-    queue = open_queue(folder, images)
-    if queue.is_recovery and model:
-        raise UserError(f"{folder}: is a recovery, and has its masks already. Leave out --model.")
-    start = None if queue.is_recovery or model == "none" else model or "shipped"
-    if start:
-        before_detecting()
+    with open_session(folder, images, model, backbone, before_detecting) as session:
 
-    def tell_address(address: str) -> None:
-        note(f"Open this address to review {len(queue.entries)} photo(s). Ctrl-C ends the review.")
-        announce(address)
+        def tell_address(address: str) -> None:
+            note(f"Open this address to review {len(session.names)} photo(s). Ctrl-C ends the review.")
+            announce(address)
 
-    with open_desk(queue, start, backbone) as desk:
-        serve(desk, port, tell_address)
+        serve(session, port, tell_address, allow_host)
+        note(f"Every action is saved. The masks are in {session.workspace.masks}.")
