@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +11,15 @@ from typing import NamedTuple
 from jshadow.errors import note
 from jshadow.formats.annotation import Labelled
 from jshadow.formats.exports import WRITERS
-from jshadow.formats.masks import read_labels
+from jshadow.formats.masks import infer_labels, read_labels
+from jshadow.formats.masks.infer import AmbiguousMasks
 from jshadow.io.decoding import IMAGE_SUFFIXES
 from jshadow.io.geotiff import is_georeferenced
 from jshadow.io.listing import find_files, name_key
-from jshadow.io.output_folder import OutputFolder
+from jshadow.io.output_folder import OutputFolder, State
 from jshadow.io.outputs import refuse_overwriting
 from jshadow.io.video import VIDEO_SUFFIXES, is_video
+from jshadow.labels import LabelMap
 
 PROBABILITIES, OVERLAYS = "probabilities", "overlays"
 GEOTIFF = ".tif"
@@ -89,8 +92,16 @@ def masks_in(outputs: OutputFolder, jobs: Sequence[Job], white: float | None, ar
         if photo and not is_video(photo):
             name = Path(named[mask].name) if mask in named else name.with_name(photo.name)
         is_there = photo and photo.is_file() and not is_video(photo)
-        items.append(Labelled(name.as_posix(), photo if is_there else None, partial(read_labels, mask), white))
+        items.append(Labelled(name.as_posix(), photo if is_there else None, partial(_labels, mask, outputs), white))
     return items
+
+
+def _labels(mask: Path, outputs: OutputFolder) -> LabelMap:
+    """Our own masks are white on black. Only one that a person has saved again may be in another form."""
+    with suppress(AmbiguousMasks):
+        if outputs.state(mask) is State.EDITED:
+            return infer_labels(mask)
+    return read_labels(mask)
 
 
 def _job(source: Path, relative: Path, name: str, outputs: OutputFolder, probabilities: bool, overlays: bool) -> Job:

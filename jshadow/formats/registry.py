@@ -8,6 +8,7 @@ from jshadow.errors import UserError, note
 from jshadow.formats import coco, cvat, label_studio, labelme, mot, pascal, vot, yolo
 from jshadow.formats.annotation import Annotation
 from jshadow.formats.document import Document
+from jshadow.io.decoding import MASK_SUFFIXES
 
 FORMATS = (labelme, coco, label_studio, cvat, pascal, yolo, mot, vot)  # The first that sniffs a file reads it.
 
@@ -37,6 +38,8 @@ def read_documents(documents: Iterable[Document]) -> list[Annotation]:
 def _format_of(document: Document) -> ModuleType | None:
     if document.path.suffix.lower() == ".zip":
         raise UserError(f"{document.path}: is a zip archive. Unpack it.")
+    if document.path.suffix.lower() in MASK_SUFFIXES:
+        raise UserError(f"{document.path}: is one image, and no export. Give a folder of masks.")
     return next((each for each in FORMATS if each.sniff(document)), None)
 
 

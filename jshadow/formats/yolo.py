@@ -24,7 +24,7 @@ from jshadow.io.reading import read_text, reading
 
 NAME = "YOLO"
 MAX_CLASSES = 100_000
-MAX_YAML_BYTES = 5_000_000
+MAX_YAML_BYTES = 1_000_000
 _LISTS = re.compile(r"(classes|labels|train|val|valid|test|readme.*)\.txt", re.IGNORECASE)
 _DECLARES = re.compile(r"""^[ {]*["']?(names|nc)["']? *:""", re.MULTILINE)
 
@@ -180,7 +180,7 @@ def _read_yaml(path: Path) -> _Declaration | None:
         except yaml.YAMLError as error:
             raise ValueError("is not YAML") from error
         names = content.get("names") or list(map(str, range(min(int(content["nc"]), MAX_CLASSES + 1))))
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        if isinstance(names, str) or len(names) > MAX_CLASSES:
+        pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
+        if isinstance(names, str) or len(names) > MAX_CLASSES or not all(isinstance(name, str) for _, name in pairs):
             raise ValueError(f"expected a list of up to {MAX_CLASSES:,} classes")
-        return _Declaration({int(number): str.strip(name) for number, name in pairs}, bool(content.get("kpt_shape")))
+        return _Declaration({int(number): name for number, name in pairs}, bool(content.get("kpt_shape")))

@@ -16,7 +16,6 @@ from jaxtyping import Shaped, UInt8
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from jshadow.errors import UserError, note, require
-from jshadow.io.depth import SENSOR_BITS
 from jshadow.io.reading import plain_file, reading
 
 MAX_PIXELS = 150_000_000
@@ -202,8 +201,8 @@ def _decode_jpeg_2000(file: io.BufferedReader, path: Path) -> Picture:
 
 
 def stated_bits(bits: int) -> int | None:
-    """A file's depth, if it shows where white is."""
-    return bits if 1 < bits <= SENSOR_BITS and bits != 8 else None
+    """A file's depth, if it shows where white is. Sentinel-2's files state 15 bits, and do not fill them."""
+    return bits if 1 < bits < 15 and bits != 8 else None
 
 
 def _check_bands(samples: int) -> None:

@@ -8,7 +8,6 @@ from jshadow.errors import UserError, note
 Samples = Shaped[np.ndarray, "..."]
 
 OVERSHOOT = 1.5  # Resampling and highlights take floats somewhat past their white.
-SENSOR_BITS = 14  # A deeper file that says so, as Sentinel-2's do, need not fill its range.
 _BRIGHT = 99  # The percentile that stands for the brightest, so that glints and hot pixels do not count.
 _LEAST_COUNTED_WHITE = 16  # Floats that reach no higher than this may be radiance as well as counts.
 _SATURATED = 65535
@@ -27,7 +26,7 @@ def full_scale(high: float, is_float: bool) -> int:
     if (is_float and high < _LEAST_COUNTED_WHITE) or not high <= _SATURATED:
         raise UserError(f"its samples reach {high:g}, so its white is unknown. Give `white=`, or scale them to 0–1.")
     bits = 8 if is_float and high <= 255 * OVERSHOOT else max(int(high).bit_length(), 8)
-    return _SATURATED if bits > SENSOR_BITS else 2**bits - 1
+    return 2**bits - 1
 
 
 def find_white(samples: Samples) -> int:

@@ -9,6 +9,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from jshadow.data.sample import generate_scene
 from jshadow.datasets.api import open_dataset
+from jshadow.datasets.predictions import open_predictions
 from jshadow.errors import UserError
 from jshadow.formats.masks import write_mask
 from jshadow.io.images import resize, write_png
@@ -59,6 +60,32 @@ def test_photos_and_masks_in_one_folder(tmp_path):
     write(tmp_path, ["a.png", "b.jpg"], ["a_mask.png", "b_mask.png"])
     examples = open_dataset(images=tmp_path, masks=tmp_path)
     assert [(e.photo.name, e.mask.name) for e in examples] == [("a.png", "a_mask.png"), ("b.jpg", "b_mask.png")]
+
+
+@pytest.mark.parametrize("gives_photos", [False, True])
+def test_evaluate_takes_no_photo_for_a_mask(tmp_path, run_cli, gives_photos):
+    write(tmp_path, ["set/a.jpg"], ["set/a_mask.png", "pred/a.png"])
+    photos = ("--images", tmp_path / "set") * gives_photos
+    scores = json.loads(
+        run_cli("evaluate", *photos, "--masks", tmp_path / "set", "--pred", tmp_path / "pred", "--json")[1]
+    )
+    assert (scores["ber"], scores["images"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [("a.npy", lambda p: np.log(p / (1 - p))), ("a.npy", lambda p: p), ("a.png", lambda p: np.uint8(255 * p))],
+)
+def test_predictions_are_read_as_probabilities_on_their_photo(tmp_path, name, stored):
+    write(tmp_path, ["images/a.png"], ["masks/a.png"])
+    ramp = np.linspace(0.01, 0.99, 64)
+    (tmp_path / "pred").mkdir()
+    with pytest.raises(UserError, match=r"a\.png: has no prediction"):
+        open_predictions(tmp_path / "pred", open_dataset(tmp_path))
+    (np.save if name == "a.npy" else write_png)(tmp_path / "pred" / name, stored(np.tile(ramp, (64, 1))))
+    (read,) = open_predictions(tmp_path / "pred", open_dataset(tmp_path))
+    np.testing.assert_allclose(read(), np.tile(ramp, (48, 1)), atol=0.005)
+    np.testing.assert_array_equal(open_predictions(tmp_path / "masks", open_dataset(tmp_path))[0](), MASK)
 
 
 def test_all_bad_files_are_named_at_once(tmp_path):
@@ -116,6 +143,7 @@ def test_evaluate_pools_pixels_and_needs_every_prediction(tmp_path, run_cli):
     assert "b.png: has no prediction" in outcome.stderr
 
 
+@pytest.mark.slow
 def test_the_published_figures_of_the_lazy_masks(shared, run_cli):
     scores = json.loads(
         run_cli("evaluate", shared / "sbu/test", "--pred", shared / "sbu/test/lazy_masks", "--json").stdout

@@ -6,6 +6,7 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
@@ -69,6 +70,10 @@ def dataset(tmp_path):
 
 TASKS = [{"id": 3, "data": {"image": "/data/upload/1/0a1b2c3d-a.png"}, "annotations": [{"id": 5}]}]
 BRUSH = "export/task-3-annotation-5-by-me-you@example.org-tag-cast-shadow-0.png"
+CVAT = (
+    '<annotations><image name="a.png" width="64" height="48"><polyline label="lane" points="0,0;9,9"/>'
+    '<polygon label="shadow" points="8,12;24,12;24,36;8,36"/></image></annotations>'
+)
 YOLO = " ".join(map(str, (np.reshape(CORNERS, (4, 2)) / (64, 48)).ravel()))
 
 
@@ -93,6 +98,10 @@ YOLO = " ".join(map(str, (np.reshape(CORNERS, (4, 2)) / (64, 48)).ravel()))
         ),
         ({"export/a.txt": f"\ufeff1 {YOLO}\r\n0 .7 .1 .9 .1 .9 .3\r\n", "data.yaml": "names: [car, shadow]"}, "export"),
         ({BRUSH: png(BOX), "export/project.json": TASKS}, "export"),
+        ({"export/a.json": labelme("oriented_rectangle", CORNERS)}, "export"),
+        ({"a.xml": CVAT}, "a.xml"),
+        ({"export/a.txt": f"1 {YOLO} 0.9 7", "obj.names": "car\nshadow\n"}, "export"),
+        ({"export/a.txt": f"0 {YOLO} 0.9", "set.yml": "nc: 1", "compose.yaml": "a: !ref [b"}, "export"),
         ({"export/a.npy": npy(BOX.astype(np.int64))}, "export"),
         ({"export/a.npy": npy(BOX[None])}, "export"),
     ],
@@ -128,12 +137,82 @@ def test_labels_are_chosen_and_ignored_by_name(dataset):
         ({"a.json": coco([[0, 0, 1e12, 0, 5, 5]])}, "a.json", "far outside"),
         ({"a.json": coco({"size": [48, 64], "counts": [5, 5]})}, "a.json", "do not add up"),
         ({"export/a.txt": "0 .5 .5 .2 .2"}, "export", "line 1: a '0' is a box but no outline"),
+        ({"export/a.txt": f"0 {YOLO}\n\n0 .5 .5 .2 .2"}, "export", r"a\.txt, line 3: a '0' is a box"),
+        ({"export/a.txt": f"2 {YOLO}", "data.yaml": "names: [shadow]"}, "export", "line 1.*class 2"),
+        ({"export/a.txt": f"0 {YOLO} 0.9 1"}, "export", "a track's id or a corner"),
+        ({"export/a.txt": f"0 {YOLO}", "a.yaml": "nc: 1", "b.yaml": "nc: 2"}, "export", "declare different classes"),
+        ({"a.png": png(BOX)}, "a.png", "one image"),
         ({"export/a.npy": npy(np.array([{}]))}, "export", "cannot be read"),
     ],
 )
 def test_what_is_not_read_is_named(dataset, files, source, cause):
     with pytest.raises(UserError, match=cause):
         dataset(files, source)
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        ({"a.json": coco() | {"annotations": coco()["annotations"][1:]}}, "a.json"),
+        ({"export/a.txt": f"1 {YOLO}", "data.yaml": "names: {0: shadow, 1: car}"}, "export"),
+        ({"export/a.txt": f"1 {YOLO}", "classes.txt": "shadow\ncar"}, "export"),
+    ],
+)
+def test_a_declared_shadow_that_is_never_drawn_is_empty(dataset, files, source):
+    assert not dataset(files, source)[0].read()[1].any()
+
+
+def test_a_declaration_that_leaves_the_shadow_open_is_refused(dataset):
+    with pytest.raises(UserError, match=r"values 0, 1\).*shadow_value"):
+        dataset({"export/a.txt": f"1 {YOLO}", "data.yaml": "nc: 2"})
+
+
+def test_roboflows_parent_category_is_no_class(dataset):
+    content = coco(labels=("my-project", "shade"))
+    content["categories"][1]["supercategory"] = "my-project"
+    content["annotations"] = [content["annotations"][0] | {"category_id": 9}]
+    np.testing.assert_array_equal(dataset({"a.json": content}, "a.json")[0].read()[1], BOX)
+
+
+@pytest.mark.parametrize(("control", "is_named"), [("tag", False), ("label", False), ("my-brush", True)])
+def test_label_studios_non_shadow_is_no_shadow(dataset, control, is_named):
+    tasks = [TASKS[0] | {"annotations": [{"result": [{"from_name": control}] * is_named}]}]
+    name = f"export/task-3-annotation-5-by-me@example.org-{control}-{{}}-0.png"
+    files = {"export/tasks.json": tasks, name.format("non-shadow"): png(~BOX)}
+    assert not dataset(files)[0].read()[1].any()
+    np.testing.assert_array_equal(dataset({name.format("shadow"): png(BOX)})[0].read()[1], BOX)
+
+
+def test_labelmes_background_cuts_a_hole_in_what_was_drawn_before(dataset):
+    drawn = [("dark", [0, 0, 64, 48]), ("_background_", [8, 12, 24, 36]), ("dark", [8, 12, 24, 20])]
+    shapes = [labelme("rectangle", points, label=label)["shapes"][0] for label, points in drawn]
+    shapes += labelme("rectangle", [60, 0, 64, 48], label="__ignore__")["shapes"]
+    (example,) = dataset({"export/a.json": labelme("polygon", []) | {"shapes": shapes}})
+    np.testing.assert_array_equal(example.labels(), label_map(~BOX | (ROWS < 20), COLUMNS >= 60))
+
+
+def test_in_ultralytics_layout_a_photo_without_a_file_is_background(dataset, tmp_path, caplog):
+    write_png(tmp_path / "set/images/train/a.png", PHOTO)
+    write_png(tmp_path / "set/images/val/a.png", PHOTO)
+    dataset({"set/labels/train/a.txt": f"0 {YOLO}", "set/shadows.yaml": "names: [shadow, car]"}, "set/labels/train")
+    np.testing.assert_array_equal([e.read()[1] for e in open_dataset(tmp_path / "set")], [BOX, BOX & False])
+    assert "1 photo(s) have no YOLO file" in caplog.text
+    with pytest.raises(UserError, match="has no mask"):
+        open_dataset(None, tmp_path / "set/images", (tmp_path / "set/labels").rename(tmp_path / "set/other"))
+
+
+def test_an_export_as_prediction_takes_the_truths_label(dataset, run_cli, tmp_path):
+    dataset({"a.json": coco(labels=("shade", "car"))}, "a.json", "shade")
+    command = ("evaluate", "--masks", tmp_path / "a.json", "--pred", tmp_path / "a.json", "--json")
+    assert "Name the shadow's with --shadow-value." in run_cli(*command).stderr
+    assert json.loads(run_cli(*command, "--shadow-value", "shade").stdout)["iou"] == 100
+    assert json.loads(run_cli(*command, "--shadow-value", "shade", "--pred-value", "car").stdout)["iou"] == 0
+
+
+def test_a_digest_follows_its_own_photos_shapes_alone(dataset):
+    other_car = coco(labels=("Shadow", "lorry"))
+    digests = [dataset({"a.json": each}, "a.json")[0].mask_digest() for each in (coco(), other_car, coco([CAR]))]
+    assert digests[0] == digests[1] != digests[2]
 
 
 def by_pycocotools(content):
@@ -163,10 +242,11 @@ def recover(run_cli, tmp_path, monkeypatch):
 MOVED = (BOX & (ROWS < 20)) | np.roll(BOX, (-8, 30), (0, 1))
 
 
-def test_coco_comes_back_with_its_other_classes_and_ids(dataset, recover, tmp_path):
+@pytest.mark.parametrize(("export", "name"), [("coco", "annotations.json"), ("coco-polygons", "polygons.json")])
+def test_coco_comes_back_with_its_other_classes_and_ids(dataset, recover, tmp_path, export, name):
     dataset({"coco.json": (given := coco())}, "coco.json")
-    assert recover("coco.json", "--coco").status == 0
-    content = json.loads((tmp_path / "out/annotations.json").read_text())
+    assert recover("coco.json", "--export", export).status == 0
+    content = json.loads((tmp_path / "out" / name).read_text())
     assert [content[key] for key in ("images", "categories")] == [given[key] for key in ("images", "categories")]
     assert content["annotations"][1] == given["annotations"][1]
     masks = by_pycocotools(content)
@@ -199,3 +279,19 @@ def test_a_class_map_comes_back_in_its_own_form(dataset, recover, tmp_path, name
     np.testing.assert_array_equal(np.asarray(written), encoded(expected), strict=True)
     if name == "palette.png":
         assert written.getpalette()[:24] == Image.open(path).getpalette()[:24]
+
+
+@pytest.mark.parametrize("has_palette", [False, True])
+def test_a_geotiff_comes_back_in_its_place(dataset, recover, tmp_path, has_palette):
+    place = {"crs": rasterio.CRS.from_epsg(32633), "transform": rasterio.Affine(2, 0, 5e5, 0, -2, 5e6), "nodata": 9}
+    (tmp_path / "export").mkdir()
+    with rasterio.open(tmp_path / "export/a.tif", "w", "GTiff", 64, 48, 1, dtype="uint8", **place) as file:
+        file.write(np.where(ROWS < 8, 7, 3 * BOX), 1)
+        if has_palette:
+            file.write_colormap(1, {0: (0, 0, 0), 3: (200, 0, 0), 7: (0, 200, 0)})
+    dataset({}, "export", "3")
+    assert recover("export", "--shadow-value", 3, "--write-back").status == 0
+    with rasterio.open(tmp_path / "out/labels/a.tif") as file:
+        assert {key: file.meta[key] for key in place} == place
+        assert not has_palette or file.colormap(1)[3] == (200, 0, 0, 255)
+        np.testing.assert_array_equal(file.read(1), np.where(ROWS < 8, 7, 3 * MOVED))

@@ -22,6 +22,7 @@ def cvat(shape):
 
 
 EMPTY_LABELME = {"1.json": labelme(), "3.json": labelme()}
+YOLO = "0.1953125 0.46875 0.234375 0.625"
 EXPORTS = {
     "YOLO, with an empty and a missing file": {
         "1.txt": "",
@@ -29,6 +30,16 @@ EXPORTS = {
         "classes.txt": "dog\ncat\n",
     },
     "YOLO polygons": {"2.txt": "0 0.078125 0.15625 0.3125 0.5 0.2 0.78125", "data.yaml": "names: [cat]"},
+    "YOLO, tracked": {"2.txt": f"0 {YOLO} 0.9 1", "obj.names": "cat"},
+    "YOLO, tracked after a while": {"2.txt": f"0 {YOLO} 0.9 12\n1 {YOLO} 0.8", "obj.names": "cat\ndog"},
+    "YOLO, with labelled keypoints": {"2.txt": f"0 {YOLO} .2 .4 2 0 0 0 .1 .5 1", "classes.txt": "cat"},
+    "YOLO, with declared keypoints": {
+        "2.txt": f"0 {YOLO} .2 .4 .1 .5",
+        "pose.yaml": "names: [cat]\nkpt_shape: [2, 2]",
+    },
+    "CVAT, beside a line": {
+        "all.xml": cvat('<polyline label="lane"/><box label="cat" xtl="20" ytl="30" xbr="80" ybr="150"/>')
+    },
     "LabelMe, drawn from the bottom": {
         **EMPTY_LABELME,
         "2.json": labelme({"shape_type": "rectangle", "points": [[80, 150], [20, 30]]}),
@@ -47,6 +58,14 @@ EXPORTS = {
     "MOT, saved by a spreadsheet": {
         "gt/gt.txt": "2;1;21;31;60;120;1;1;1\r\n;;;;;;;;\r\n3;2;5;5;9;9;0;1;1\r\n",
         "gt/labels.txt": "cat",
+    },
+    "MOT, in eight columns": {
+        "gt/gt.txt": "2,1,21,31,60,120,1,2\n2,2,9,9,9,9,1,1\n3,2,5,5,9,9,0,1\n",
+        "gt/labels.txt": "dog\ncat",
+    },
+    "MOT, in ten columns": {
+        "gt/gt.txt": "2,1,21,31,60,120,1,2,0,0\n2,2,9,9,9,9,1,1,0,0\n3,2,5,5,9,9,0,1,0,0\n",
+        "gt/labels.txt": "dog\ncat",
     },
     "CVAT, turned": {"all.xml": cvat('<box label="cat" xtl="-10" ytl="60" xbr="110" ybr="120" rotation="90"/>')},
     "CVAT's tracks": {
@@ -101,6 +120,7 @@ def test_a_track_may_leave_the_frame(read, caplog):
         ({"2.txt": "0 20 30 60 120"}, "shares of the frame's sides"),
         ({"gt.txt": "0,1,21,31,60,120,1,1,1"}, "line 1, read as MOT: is of frame 0"),
         ({"gt.txt": "1,1,900,31,60,120,1,1,1"}, "resized"),
+        ({"2.txt": f"0 {YOLO} .15 .3 .9 .25 .6 .8 .2 .5 .7 .9"}, "polygons, or boxes with keypoints"),
         ({"2.json": labelme()}, "1.jpg has no entry"),
         ({**EMPTY_LABELME, "2.json": '{"shapes": [{}]}'}, "2.json, read as LabelMe JSON: 'points' is missing"),
         ({"all.xml": cvat('<ellipse label="cat"/>')}, "has a <ellipse>"),

@@ -1,4 +1,5 @@
 import json
+import time
 from contextlib import nullcontext
 
 import numpy as np
@@ -145,6 +146,28 @@ def test_boxes_turn_with_their_photo(tmp_path, orientation):
     assert labelled("stored") == expected and labelled("shown") == EXPECTED[0]
     with nullcontext() if orientation >= 5 else pytest.raises(UserError, match="drawn_on"):
         assert labelled() == expected
+
+
+def test_cvats_frames_count_from_zero_against_a_video(tmp_path):
+    images = [f'<image name="frame_00000{number}">{{}}</image>' for number in range(3)]
+    xml = "".join(images).format('<box label="a" xtl="10" ytl="20" xbr="40" ybr="60"/>', '<polyline label="b"/>', "")
+    frames = read(tmp_path, {"a.xml": f"<annotations>{xml}</annotations>"}, ["000001", "000002", "000003"])
+    assert [frame.boxes.tolist() for frame in frames] == [EXPECTED[0], [], []]
+
+
+def test_mot15s_place_in_the_world_is_no_class(tmp_path):
+    frames = read(tmp_path, {"gt.txt": "1,1,11,21,30,40,1,-4.2,7.5,0\n3,1,1,1,5,6,1,3,7.5,0"})
+    assert [frame.boxes.tolist() for frame in frames] == EXPECTED
+
+
+@pytest.mark.parametrize("prefix", ["", "data/set/"])
+def test_pairing_takes_linear_time_where_folders_share_frame_names(tmp_path, prefix):
+    names = [f"set/video{number}/000001.jpg" for number in range(4000)]
+    images = [{"id": number, "file_name": prefix + name} for number, name in enumerate(names)]
+    (tmp_path / "a.json").write_text(json.dumps({"images": images, "annotations": []}))
+    start = time.process_time()
+    assert list(read_coco_ids(tmp_path / "a.json", names).values()) == list(range(4000))
+    assert time.process_time() - start < 2
 
 
 def test_coco_ids(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from PIL import Image, ImageOps
 
@@ -77,11 +78,40 @@ def test_tiff_forms(tmp_path, samples, options):
         read_photo(path)
 
 
-@pytest.mark.parametrize("bits", [*range(8, 15), 16])
+@pytest.mark.parametrize("bits", range(8, 17))
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 def test_few_bits_in_sixteen(tmp_path, name, bits):
     cv2.imwrite(str(tmp_path / name), np.round(PHOTO[..., ::-1] / 255 * (2**bits - 1)).astype(np.uint16))
     np.testing.assert_array_equal(read_photo(tmp_path / name), PHOTO)
+
+
+@pytest.mark.parametrize(("white", "bright"), [(2047, 65535), (2047, 30000), (1.0, 2), (1.0, 30), (1.0, np.inf)])
+def test_a_glint_does_not_decide_what_is_white(tmp_path, caplog, white, bright):
+    samples = np.float32(PHOTO / 255) if white == 1 else np.uint16(np.round(PHOTO / 255 * white))
+    samples[:6, :6] = bright
+    tifffile.imwrite(tmp_path / "a.tif", samples, photometric="rgb")
+    np.testing.assert_array_equal(read_photo(tmp_path / "a.tif")[6:], PHOTO[6:])
+    assert f"read with {white:g} as white" in caplog.text
+
+
+def test_the_user_gives_a_white_that_nothing_shows(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.float32(PHOTO / 255 * 8), photometric="rgb")
+    with pytest.raises(UserError, match=r"a\.tif: .*white is unknown. Give `white=`"):
+        read_photo(path)
+    np.testing.assert_array_equal(Example("a", path, None, white=8).load()[0], PHOTO)
+    tifffile.imwrite(path, np.float32(PHOTO[..., 0]) / 10 - 30)
+    with pytest.raises(UserError, match="decibels"):
+        read_photo(path)
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(("bands", "dtype", "gain"), [(3, "uint8", 1), (3, "uint16", 4095 / 255), (5, "uint16", 257)])
+def test_jpeg_2000_from_gdal(tmp_path, bands, dtype, gain):
+    exact = {"quality": 100, "reversible": True, "photometric": "minisblack"}
+    with rasterio.open(path := tmp_path / "a.jp2", "w", "JP2OpenJPEG", 128, 96, bands, dtype=dtype, **exact) as file:
+        file.write(np.resize(np.round(PHOTO.transpose(2, 0, 1) * float(gain)), (bands, 96, 128)).astype(dtype))
+    np.testing.assert_array_equal(read_photo(path), PHOTO)
+    assert decoding.read_header(path) == ((96, 128), 1)
 
 
 def test_a_dark_sixteen_bit_photo_is_not_brightened():
