@@ -4,14 +4,17 @@ import csv
 import io
 import json
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import unescape
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from jshadow import workspace
 from jshadow.data.sample import generate_scene
 from jshadow.io.images import resize, write_png
+from jshadow.io.record import Record
 from jshadow.labels import VOID, label_map
 from jshadow.recovery import recover_folder
 from jshadow.recovery.plan import Plan, Revision
@@ -153,3 +156,40 @@ class Reviewer:
 
     def post(self, word):
         return self.client.post(f"/secret/{word}", json={}).json
+
+
+class Killed(BaseException):
+    pass
+
+
+class Killer:
+    """Ends a command after a given number of its changes to the disk. From then on nothing works, or is tidied up."""
+
+    def __init__(self, monkeypatch):
+        self.steps_left = None
+        changes = [
+            (Path, "replace"),
+            (Path, "rename"),
+            (Path, "unlink"),
+            (Record, "put"),
+            (workspace.folder, "append_entry"),
+        ]
+        for owner, name in changes:
+            monkeypatch.setattr(owner, name, self._mortal(getattr(owner, name)))
+
+    def _mortal(self, function):
+        def step(*arguments, **options):
+            if self.steps_left is not None:
+                self.steps_left -= 1
+                if self.steps_left < 0:
+                    raise Killed
+            return function(*arguments, **options)
+
+        return step
+
+    @contextmanager
+    def after(self, steps):
+        self.steps_left = steps
+        with suppress(Killed):
+            yield
+        self.steps_left = None

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from benchmarks.data.noise import scribble
 from benchmarks.paths import DATA
-from jshadow.annotation.folder import annotate_folder
+from jshadow.annotation.api import annotate_folder
 from jshadow.annotation.segment import grow_strokes
 from jshadow.datasets.api import open_dataset
 from jshadow.formats.masks import MaskValues, read_mask

@@ -1,6 +1,7 @@
 """How quickly the review page answers, in Chromium: python -m benchmarks.speed.review
 
-A stroke is timed from the pointer's release until the saved mask has been drawn. It needs `chromium` on PATH.
+A stroke is timed from the pointer's release until the saved mask has been drawn, and a verdict until it is saved and
+the next photo is on screen. It needs `chromium` on PATH.
 """
 
 import shutil
@@ -22,7 +23,8 @@ from jshadow.io.listing import find_files
 
 # Milliseconds from the next event of a kind until the page's work is done and a frame has been drawn.
 STOPWATCH = """kind => { window.took = new Promise(resolve => addEventListener(kind, async event => {
-    await lastTask;
+    await saver.idle;
+    while (!visit) await new Promise(resolve => setTimeout(resolve));
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - event.timeStamp)));
 }, {once: true})) }"""
 

@@ -16,7 +16,7 @@ def annotate(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a mask for each stroke image, by geodesic star-convex segmentation."""
-    from jshadow.annotation.folder import annotate_folder
+    from jshadow.annotation.api import annotate_folder
 
     prepare_device()
     tell(f"Wrote {annotate_folder(images, strokes, out, shadow_value, overwrite, track)} mask(s) to {out}.")

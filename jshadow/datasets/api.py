@@ -11,7 +11,7 @@ from jshadow.errors import UserError
 from jshadow.formats.masks.values import UNNAMED, MaskValues
 from jshadow.parallel import Spread
 from jshadow.workspace import Workspace
-from jshadow.workspace.lessons import find_lessons
+from jshadow.workspace.uses import find_uses
 
 
 def open_dataset(
@@ -35,8 +35,8 @@ def open_dataset(
     if white is None and (workspace := Workspace.around(masks)):
         white = workspace.manifest.white
     opened = open_folders(images, masks, values, spread, decode_photos, unlabelled, white)
-    lessons = find_lessons([(example.photo, example.mask) for example in opened])
-    examples = [e if lesson.is_label else replace(e, mask=None) for e, lesson in zip(opened, lessons, strict=True)]
+    uses = find_uses([(example.photo, example.mask) for example in opened])
+    examples = [e if use.is_label else replace(e, mask=None) for e, use in zip(opened, uses, strict=True)]
     if not any(example.mask for example in examples):
         raise UserError(f"{masks}: holds no finished mask. Accept some with `jshadow review`.")
     return [example for example in examples if example.mask or unlabelled == "fill"]

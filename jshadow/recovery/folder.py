@@ -13,10 +13,10 @@ from jshadow.io.outputs import refuse_overwriting
 from jshadow.recovery.plan import Cause, Plan
 from jshadow.recovery.publishing import labelled
 from jshadow.recovery.report import PREVIEW_SIDE, draw_photo
-from jshadow.workspace import Entry, Verdict, Workspace
+from jshadow.workspace import ManifestEntry, Verdict, Workspace
 from jshadow.workspace.identity import Identity
 from jshadow.workspace.layout import CHANGES, LISTINGS, MASKS, PREVIEWS, PROBABILITIES, WORK
-from jshadow.workspace.manifest import Finding
+from jshadow.workspace.manifest import Assessment
 
 
 def photos_folder(example: Example) -> Path:
@@ -47,7 +47,9 @@ def check_output(examples: Sequence[Example], workspace: Workspace, exports: Exp
     exports.check(labelled(workspace, examples), inputs)
 
 
-def write_photo(workspace: Workspace, plan: Plan, index: int, example: Example, cluster: int, is_own: bool) -> Entry:
+def write_photo(
+    workspace: Workspace, plan: Plan, index: int, example: Example, cluster: int, is_own: bool
+) -> ManifestEntry:
     """One photo's files, and its entry. With `is_own`, the method has seen the person's mask, and not the given one."""
     name, revision = example.name, plan.revise(index)
     given, proposed = revision.before, revision.after
@@ -58,7 +60,7 @@ def write_photo(workspace: Workspace, plan: Plan, index: int, example: Example, 
         is_current = earlier is not None and earlier.shape == shape and np.array_equal(workspace.given(name), given)  # type: ignore[arg-type]
         proposed = earlier if is_current else given
     labels = workspace.propose(name, example.photo, given, proposed, revision.probability)
-    finding = Finding(
+    assessment = Assessment(
         index,
         cluster,
         (shape[0], shape[1]),
@@ -71,5 +73,5 @@ def write_photo(workspace: Workspace, plan: Plan, index: int, example: Example, 
         error_after=None if revision.error_after is None else float(revision.error_after),
     )
     small = plan.preview(index, fit_within(shape, PREVIEW_SIDE))
-    entry = workspace.entries[name]._replace(identity=Identity.of(example.photo, small), finding=finding)
+    entry = workspace.entries[name]._replace(identity=Identity.of(example.photo, small), assessment=assessment)
     return entry._replace(tally=draw_photo(workspace, entry, small, given, labels))

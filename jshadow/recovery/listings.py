@@ -9,13 +9,13 @@ from jshadow.io.outputs import write_csv, write_json, write_text
 from jshadow.parallel import thread_map
 from jshadow.recovery.plan import Cause
 from jshadow.recovery.report import redraw_photo, render_report
-from jshadow.workspace import Entry, Verdict, Workspace
+from jshadow.workspace import ManifestEntry, Verdict, Workspace
 from jshadow.workspace.layout import REPORT, SUMMARY, TABLE
 
 SUMMARY_FORMAT = 1
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """One photo's line of the table. It compares the mask that the folder holds now with the given one."""
 
     name: str
@@ -35,7 +35,7 @@ class Row(NamedTuple):
 
 def recount(workspace: Workspace) -> None:
     """Draw and count again each mask that has changed since it was last drawn."""
-    entries = [entry for entry in workspace.entries.values() if entry.finding]
+    entries = [entry for entry in workspace.entries.values() if entry.assessment]
     stale = [entry for entry in entries if not entry.tally or entry.tally.digest != workspace.digest(entry.name)]
     if stale:
         workspace.withdraw_exports()
@@ -46,7 +46,7 @@ def recount(workspace: Workspace) -> None:
 
 def write_listings(workspace: Workspace) -> dict[str, Any]:
     """Returns the summary, which is written last."""
-    rows = [_row(workspace, entry) for entry in workspace.entries.values() if entry.finding]
+    rows = [_row(workspace, entry) for entry in workspace.entries.values() if entry.assessment]
     ranked = sorted(rows, key=lambda row: (row.cause != Cause.ANOTHER_PHOTOS, -row.changed_percent))
     summary, outputs = _summarise(workspace, rows), workspace.outputs
     with outputs.writing(workspace.folder / TABLE) as partial:
@@ -58,19 +58,24 @@ def write_listings(workspace: Workspace) -> dict[str, Any]:
     return summary
 
 
-def _row(workspace: Workspace, entry: Entry) -> Row:
-    finding, tally, run, verdict = entry.finding, entry.tally, workspace.manifest.run, workspace.verdict(entry.name)
-    assert finding and tally and run
-    pixels = math.prod(finding.shape)
+def _row(workspace: Workspace, entry: ManifestEntry) -> TableRow:
+    assessment, tally, run, verdict = (
+        entry.assessment,
+        entry.tally,
+        workspace.manifest.run,
+        workspace.verdict(entry.name),
+    )
+    assert assessment and tally and run
+    pixels = math.prod(assessment.shape)
     changed, before, after = (
         (tally.added_pixels + tally.removed_pixels) / pixels,
-        finding.error_before,
-        finding.error_after,
+        assessment.error_before,
+        assessment.error_after,
     )
     if verdict is Verdict.REJECTED:
         after = before
     elif verdict.has_own_mask and verdict.is_trusted and after is not None:  # The person's word replaces the estimate.
-        before, after = changed if finding.has_given else None, 0.0
+        before, after = changed if assessment.has_given else None, 0.0
 
     if verdict is not Verdict.OPEN:
         status = "edited" if verdict.has_own_mask else verdict.value
@@ -79,24 +84,24 @@ def _row(workspace: Workspace, entry: Entry) -> Row:
     elif run.abstention:
         status = "not judged"
     else:
-        status = "left alone" if finding.cause == Cause.ANOTHER_PHOTOS else "applied"
-    return Row(
+        status = "left alone" if assessment.cause == Cause.ANOTHER_PHOTOS else "applied"
+    return TableRow(
         entry.name,
         round(100 * changed, 4),
-        finding.cluster,
+        assessment.cluster,
         status,
-        finding.cause,
+        assessment.cause,
         pixels,
         tally.shadow_pixels_before,
         tally.added_pixels,
         tally.removed_pixels,
-        finding.held_back_pixels if verdict is Verdict.OPEN else 0,
+        assessment.held_back_pixels if verdict is Verdict.OPEN else 0,
         verdict,
         *(None if share is None else round(share, 6) for share in (before, after)),
     )
 
 
-def _summarise(workspace: Workspace, rows: Sequence[Row]) -> dict[str, Any]:
+def _summarise(workspace: Workspace, rows: Sequence[TableRow]) -> dict[str, Any]:
     run = workspace.manifest.run
     assert run
     clusters = [{**details, "photos": []} for details in run.clusters]

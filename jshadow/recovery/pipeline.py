@@ -23,11 +23,11 @@ from jshadow.recovery.settings import Settings
 from jshadow.recovery.store import FolderStore, digest
 from jshadow.workspace import Verdict, Workspace
 from jshadow.workspace.layout import WORK
-from jshadow.workspace.lessons import find_lessons
 from jshadow.workspace.lists import PhotoList, apply_lists
 from jshadow.workspace.manifest import Run, entry_fields, entry_from
 from jshadow.workspace.mask_files import read_mask
 from jshadow.workspace.regrouping import regroup, remove_strays
+from jshadow.workspace.uses import find_uses
 
 _REPORTED_SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
 
@@ -110,10 +110,8 @@ def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) ->
 def _store_verdicts(workspace: Workspace, examples: Sequence[Example], lists: Mapping[Verdict, PhotoList]) -> None:
     (workspace.folder / WORK).mkdir(exist_ok=True)
     regroup(workspace, {example.name: example.photo for example in examples})
-    lessons = find_lessons([(example.photo, example.mask) for example in examples])
-    apply_lists(
-        workspace, lists, {each.name for each, lesson in zip(examples, lessons, strict=True) if lesson.is_trusted}
-    )
+    uses = find_uses([(example.photo, example.mask) for example in examples])
+    apply_lists(workspace, lists, {each.name for each, use in zip(examples, uses, strict=True) if use.is_trusted})
 
 
 def _follow_leader(workspace: Workspace) -> None:

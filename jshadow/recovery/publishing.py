@@ -42,9 +42,9 @@ def labelled(workspace: Workspace, examples: Sequence[Example]) -> list[Labelled
     """The workspace's masks as an export takes them. None is read yet."""
 
     def read(name: str) -> LabelMap:
-        finding = workspace.entries[name].finding
-        assert finding
-        return read_mask(workspace.layout.mask(name), workspace.encoding, finding.shape)
+        assessment = workspace.entries[name].assessment
+        assert assessment
+        return read_mask(workspace.layout.mask(name), workspace.encoding, assessment.shape)
 
     return [example.labelled(partial(read, example.name)) for example in examples]
 

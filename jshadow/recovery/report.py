@@ -14,13 +14,13 @@ from jshadow.errors import UserError
 from jshadow.io.images import Mask, Photo, fit_within, read_photo, resize, write_jpeg
 from jshadow.labels import SHADOW, VOID, LabelMap
 from jshadow.viewer import COLOURS, render_page
-from jshadow.workspace import Entry, Workspace
+from jshadow.workspace import ManifestEntry, Workspace
 from jshadow.workspace.lists import SHOWN_REJECTED, list_header
 from jshadow.workspace.manifest import Tally
 from jshadow.workspace.mask_files import encode_changes
 
 if TYPE_CHECKING:
-    from jshadow.recovery.listings import Row
+    from jshadow.recovery.listings import TableRow
 
 PREVIEW_SIDE = 384
 _TINTS = {
@@ -41,11 +41,11 @@ class Links(NamedTuple):
 
 
 def draw_photo(
-    workspace: Workspace, entry: Entry, small: Photo, given: LabelMap | None, written: LabelMap | None = None
+    workspace: Workspace, entry: ManifestEntry, small: Photo, given: LabelMap | None, written: LabelMap | None = None
 ) -> Tally:
     """Draw and count how the photo's mask differs from the `given` one. `written` spares reading one just written."""
-    assert entry.finding
-    shape, digest, is_readable = entry.finding.shape, workspace.digest(entry.name), True
+    assert entry.assessment
+    shape, digest, is_readable = entry.assessment.shape, workspace.digest(entry.name), True
     before = np.full(shape, VOID, np.uint8) if given is None else given
     try:
         is_written = written is not None and workspace.layout.mask(entry.name) not in workspace.outputs.kept
@@ -56,24 +56,24 @@ def draw_photo(
     with workspace.outputs.writing(workspace.layout.changes(entry.name)) as partial:
         partial.write_bytes(encode_changes(before, after))
     was_shadow, is_shadow = before == SHADOW, after == SHADOW
-    with workspace.outputs.writing(workspace.layout.preview(entry.finding.number)) as partial:
+    with workspace.outputs.writing(workspace.layout.preview(entry.assessment.number)) as partial:
         write_jpeg(partial, _preview(small, was_shadow, is_shadow))
     added, removed = (int(np.count_nonzero(area)) for area in (is_shadow > was_shadow, was_shadow > is_shadow))
     return Tally(digest, int(np.count_nonzero(was_shadow)), added, removed, is_readable)
 
 
-def redraw_photo(workspace: Workspace, entry: Entry) -> Tally:
+def redraw_photo(workspace: Workspace, entry: ManifestEntry) -> Tally:
     """`draw_photo` for a mask that has changed since. The old preview holds the photo, which is slow to decode."""
-    assert entry.finding
-    shape = fit_within(entry.finding.shape, PREVIEW_SIDE)
+    assert entry.assessment
+    shape = fit_within(entry.assessment.shape, PREVIEW_SIDE)
     small = np.full((*shape, 3), 128, np.uint8)
     with suppress(UserError):
-        preview = read_photo(workspace.layout.preview(entry.finding.number))
+        preview = read_photo(workspace.layout.preview(entry.assessment.number))
         small = resize(np.ascontiguousarray(preview[:, : preview.shape[1] // 2]), shape)
     return draw_photo(workspace, entry, small, workspace.given(entry.name))
 
 
-def render_report(workspace: Workspace, rows: Sequence["Row"], summary: Mapping[str, Any]) -> str:
+def render_report(workspace: Workspace, rows: Sequence["TableRow"], summary: Mapping[str, Any]) -> str:
     """The page, with the photos in the order of `rows`."""
     root, photos, run = workspace.folder.resolve(), workspace.photos or workspace.folder, workspace.manifest.run
     assert run
@@ -83,13 +83,13 @@ def render_report(workspace: Workspace, rows: Sequence["Row"], summary: Mapping[
 
     links = {
         name: Links(
-            entry.finding.number,
+            entry.assessment.number,
             name + entry.suffix,
             address(photos / (name + entry.suffix)) if entry.suffix.lower() in _BROWSER_SUFFIXES else "",
             address(root / workspace.layout.changes(name).relative_to(workspace.folder)),
         )
         for name, entry in workspace.entries.items()
-        if entry.finding
+        if entry.assessment
     }
     headings = [list_header(workspace), SHOWN_REJECTED]
     return render_page("report.html", rows=rows, summary=summary, links=links, command=run.command, headings=headings)

@@ -51,7 +51,7 @@ def open_session(
 
                 prelabels = Prelabels(Detector(model, backbone), history, photos)
                 stack.enter_context(prelabels.ranking())
-            workspace.manifest.model = str(Path(model).resolve()) if Path(model).is_dir() else model
+            workspace.manifest.model = model if model in (_SHIPPED, _NO_MODEL) else str(Path(model).resolve())
         workspace.save()
         session = Session(workspace, photos, history, prelabels)
         session.publish()
@@ -87,7 +87,7 @@ def _check_labelling(out: Path, images: Path, files: list[Path]) -> None:
 
 
 def _recovered_photos(workspace: Workspace, files: dict[str, Path], images: Path) -> dict[str, Path]:
-    names = [name for name, entry in workspace.entries.items() if entry.finding]
+    names = [name for name, entry in workspace.entries.items() if entry.assessment]
     found = locate(workspace, files)
     if not (photos := {name: found[name] for name in names if name in found}):
         raise UserError(f"{images}: holds none of the photos of {workspace.folder}. Give their folder with `images=`.")

@@ -10,28 +10,33 @@ from jshadow.workspace import Workspace
 
 def rank(workspace: Workspace, name: str, prelabels: Prelabels | None) -> dict[str, Any]:
     """A photo's place in the queue. Its `amount` is None until the detector has seen it."""
-    if (finding := workspace.entries[name].finding) is None:
+    if (assessment := workspace.entries[name].assessment) is None:
         return {"amount": prelabels.errors.get(name) if prelabels else 0, "isFirst": False, "cause": ""}
-    height, width = finding.shape
-    in_question = finding.changed + finding.held_back_pixels / (height * width)
+    height, width = assessment.shape
+    in_question = assessment.changed + assessment.held_back_pixels / (height * width)
     return {
-        "amount": in_question if finding.error_after is None else finding.error_after,
-        "isEstimate": finding.error_after is not None,
-        "isChanged": finding.changed > 0,
-        "isFirst": finding.cause == Cause.ANOTHER_PHOTOS,
-        "cause": finding.cause,
+        "amount": in_question if assessment.error_after is None else assessment.error_after,
+        "isEstimate": assessment.error_after is not None,
+        "isChanged": assessment.changed > 0,
+        "isFirst": assessment.cause == Cause.ANOTHER_PHOTOS,
+        "cause": assessment.cause,
     }
 
 
 def describe_order(workspace: Workspace, prelabels: Prelabels | None) -> str:
     """What the amount beside each photo means."""
-    findings, run = [entry.finding for entry in workspace.entries.values() if entry.finding], workspace.manifest.run
+    assessments, run = (
+        [entry.assessment for entry in workspace.entries.values() if entry.assessment],
+        workspace.manifest.run,
+    )
     if prelabels:
         return "First come the photos on which the detector expects most wrong pixels."
     if run is None or run.abstention:
         return "The photos go by name."
-    first = "the masks that look like another photo's, then " * any(f.cause == Cause.ANOTHER_PHOTOS for f in findings)
-    if any(finding.error_after is not None for finding in findings):
+    first = "the masks that look like another photo's, then " * any(
+        f.cause == Cause.ANOTHER_PHOTOS for f in assessments
+    )
+    if any(assessment.error_after is not None for assessment in assessments):
         return f"First come {first}the masks with the largest estimated share of pixels that are still wrong."
     return f"First come {first}the masks with the largest share of pixels changed or held back."
 

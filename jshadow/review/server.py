@@ -7,7 +7,7 @@ from typing import Any
 
 import flask
 import waitress
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, SecurityError
 
 from jshadow.errors import UserError, is_out_of_memory
 from jshadow.review.actions import parse_action
@@ -17,6 +17,7 @@ from jshadow.viewer import render_page
 LOOPBACK = "127.0.0.1"
 _MAX_REQUEST_BYTES = 1 << 20  # Some 50,000 points of a stroke.
 _THREADS = 4
+_OTHER_HOST = "Other hosts and sites are refused. Behind a proxy, start `jshadow review` with --allow-host."
 
 
 def create_app(session: Session, token: str, allow_host: str | None = None) -> flask.Flask:
@@ -33,7 +34,7 @@ def create_app(session: Session, token: str, allow_host: str | None = None) -> f
         if not secrets.compare_digest(given.encode(), token.encode()):
             flask.abort(403, "Open the whole address that `jshadow review` has printed. It changes at each start.")
         if request.origin not in (None, f"http://{request.host}", *origins):
-            flask.abort(403, "Requests from other sites are refused. Behind a proxy, name its host with --allow-host.")
+            flask.abort(403, _OTHER_HOST)
 
     @app.after_request
     def confine(response: flask.Response) -> flask.Response:
@@ -49,7 +50,7 @@ def create_app(session: Session, token: str, allow_host: str | None = None) -> f
     @app.errorhandler(Exception)
     def explain(error: Exception) -> tuple[dict[str, Any], int]:
         if isinstance(error, HTTPException):
-            return {"error": error.description}, error.code or 500
+            return {"error": _OTHER_HOST if isinstance(error, SecurityError) else error.description}, error.code or 500
         if isinstance(error, UserError | OSError):
             return {"error": str(error)}, 409 if isinstance(error, Conflict) else 422
         if is_out_of_memory(error):

@@ -13,7 +13,7 @@ from jshadow.io.fingerprints import fingerprint, matches
 from jshadow.io.images import fit_within, resize
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.sampling import Labelled
-from jshadow.workspace.lessons import find_lessons
+from jshadow.workspace.uses import find_uses
 
 MAX_PIXELS = 4 * 10**9  # of all photos at the training size; each takes 4 to 10 bytes
 
@@ -37,10 +37,8 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
         )
 
     has_unlabelled = any(example.encoding.void_value for example in examples)
-    lessons = find_lessons([(example.photo, example.mask) for example in examples])
-    probabilities = {
-        each: lesson.soft_labels for each, lesson in zip(examples, lessons, strict=True) if lesson.soft_labels
-    }
+    uses = find_uses([(example.photo, example.mask) for example in examples])
+    probabilities = {each: use.soft_labels for each, use in zip(examples, uses, strict=True) if use.soft_labels}
     if probabilities:
         note(f"Learning from the recovered probabilities of {len(probabilities)} photo(s), and the masks of the rest.")
 

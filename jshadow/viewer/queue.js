@@ -102,7 +102,7 @@ class Queue {
       role: "option", value: photo.number, title: photo.file, ariaSelected: photo === this.current,
       className: awaits(photo) ? "" : "done",
     });
-    const share = photo.amount || photo.isEstimate ? `${(100 * photo.amount).toFixed(1)}%` : "";
+    const share = awaits(photo) && (photo.amount || photo.isEstimate) ? `${(100 * photo.amount).toFixed(1)}%` : "";
     row.dataset.verdict = photo.verdict;
     row.append(
       element("span", {textContent: photo.file}),

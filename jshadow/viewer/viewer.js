@@ -70,7 +70,7 @@ class Viewer {
     this.stage.onpointermove = event => this.#move(event);
     this.stage.onpointerup = this.stage.onpointercancel = event => this.#release(event);
     this.stage.oncontextmenu = event => event.preventDefault();
-    new ResizeObserver(() => this.#isFitted && this.fit()).observe(this.stage);
+    new ResizeObserver(() => this.#isFitted && !this.#working && this.fit()).observe(this.stage);
     this.setView(this.#view);
   }
 

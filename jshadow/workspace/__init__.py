@@ -5,6 +5,6 @@ person's lists of names.
 """
 
 from jshadow.workspace.folder import Workspace
-from jshadow.workspace.manifest import Entry, Verdict
+from jshadow.workspace.manifest import ManifestEntry, Verdict
 
-__all__ = ["Entry", "Verdict", "Workspace"]
+__all__ = ["ManifestEntry", "Verdict", "Workspace"]

@@ -29,8 +29,8 @@ from jshadow.workspace.identity import Identity
 from jshadow.workspace.layout import LABELLING, LISTINGS, MASKS, Layout
 from jshadow.workspace.manifest import (
     REVIEW,
-    Entry,
     Manifest,
+    ManifestEntry,
     Verdict,
     append_entry,
     mask_digest,
@@ -80,7 +80,7 @@ class Workspace:
         return OutputFolder(self.folder, "recover", self._overwrite)
 
     @property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, ManifestEntry]:
         """The photos of the set, by name."""
         return self.manifest.entries
 
@@ -140,7 +140,7 @@ class Workspace:
 
     def has_given(self, name: str) -> bool:
         """Whether the photo came with a mask."""
-        return bool((finding := self.entries[name].finding) and finding.has_given)
+        return bool((assessment := self.entries[name].assessment) and assessment.has_given)
 
     def can_reject(self, name: str) -> bool:
         """Not if the given mask is lost, as it is in a folder of release 0.1.0."""
@@ -148,8 +148,8 @@ class Workspace:
 
     def soft_labels(self, name: str) -> Path | None:
         """Recovered masks lean towards shadow, so their probabilities teach instead, until a person has spoken."""
-        finding, path = self.entries[name].finding, self.layout.probability(name)
-        is_soft = finding and finding.has_soft_labels and self.verdict(name) is Verdict.OPEN
+        assessment, path = self.entries[name].assessment, self.layout.probability(name)
+        is_soft = assessment and assessment.has_soft_labels and self.verdict(name) is Verdict.OPEN
         return path if is_soft and self.outputs.state(path) is State.OWN else None
 
     @contextmanager
@@ -171,7 +171,7 @@ class Workspace:
         """Store the whole manifest."""
         write_manifest(self.layout, self.manifest)
 
-    def judged(self, entry: Entry, verdict: Verdict, origin: str) -> Entry:
+    def judged(self, entry: ManifestEntry, verdict: Verdict, origin: str) -> ManifestEntry:
         """The entry with that verdict, which is then the latest of all."""
         self.manifest.serial += 1
         return entry._replace(verdict=verdict, origin=origin, serial=self.manifest.serial)

@@ -32,6 +32,10 @@ class Identity(NamedTuple):
         """Whether that file has the very same bytes."""
         return self.size in (None, path.stat().st_size) and (self.stamp == _stamp(path) or self.digest == digest(path))
 
+    def found_at(self, path: Path) -> "Identity":
+        """The same picture in that file, which need not be read again the next time."""
+        return self if self.stamp == _stamp(path) else Identity.of(path)._replace(fingerprint=self.fingerprint)
+
     def is_like(self, other: "Identity") -> bool:
         """Whether both are of one picture."""
         if self.digest == other.digest or not (self.fingerprint and other.fingerprint):

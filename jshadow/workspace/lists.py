@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jshadow.errors import UserError, note, raise_together
 from jshadow.workspace.folder import Workspace
-from jshadow.workspace.manifest import LIST, REVIEW, SOURCE, Entry, Verdict
+from jshadow.workspace.manifest import LIST, REVIEW, SOURCE, ManifestEntry, Verdict
 
 SHOWN_REJECTED = "# The report showed these as rejected already:"
 _HEADER = re.compile(r"# jshadow photo list, format (?:1|2, from the report after verdict (\d{1,18}))")
@@ -28,7 +28,7 @@ class PhotoList(NamedTuple):
         """What the verdicts that it gives are marked with."""
         return LIST if self.report is None else f"report {self.report}"
 
-    def knows(self, entry: Entry) -> bool:
+    def knows(self, entry: ManifestEntry) -> bool:
         """A report knows the verdicts that it showed or gave. Any other list knows those of the earlier lists."""
         if self.report is None:
             return entry.origin not in (REVIEW, SOURCE)
@@ -102,7 +102,9 @@ def apply_lists(workspace: Workspace, lists: Mapping[Verdict, PhotoList], truste
     workspace.save()
 
 
-def _revised(entry: Entry, verdict: Verdict, kind: Verdict, listed: PhotoList, is_repeated: bool) -> Verdict | None:
+def _revised(
+    entry: ManifestEntry, verdict: Verdict, kind: Verdict, listed: PhotoList, is_repeated: bool
+) -> Verdict | None:
     """The verdict that a list of that `kind` gives a photo, if it changes anything."""
     if entry.name not in listed.names:
         return Verdict.OPEN if verdict is kind and listed.knows(entry) and not is_repeated else None

@@ -40,7 +40,7 @@ class Verdict(StrEnum):
         return self in (Verdict.ACCEPTED, Verdict.CORRECTED, Verdict.TRUSTED)
 
 
-class Finding(NamedTuple):
+class Assessment(NamedTuple):
     """What the last run of `recover` made of one photo."""
 
     number: int  # Its place in the set.
@@ -48,7 +48,7 @@ class Finding(NamedTuple):
     shape: tuple[int, int]  # The photo's height and width.
     cause: str  # What is the matter with the given mask as a whole.
     has_given: bool
-    has_soft_labels: bool  # Whether its probabilities are a better lesson than the proposed mask.
+    has_soft_labels: bool  # Whether its probabilities are better labels to train on than the proposed mask.
     changed: float  # The share of the pixels that the proposed mask changes.
     held_back_pixels: int = 0
     error_before: float | None = None  # The estimated share of wrong pixels.
@@ -65,7 +65,7 @@ class Tally(NamedTuple):
     is_readable: bool = True
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     """One photo."""
 
     name: str  # Its path below the photos' folder, without the `suffix`.
@@ -75,7 +75,7 @@ class Entry(NamedTuple):
     verdict: Verdict = Verdict.OPEN  # As it was last stored. `Workspace.verdict` also knows of paint programs.
     origin: str = ""
     serial: int = 0  # Later verdicts have higher ones.
-    finding: Finding | None = None
+    assessment: Assessment | None = None
     tally: Tally | None = None
     earlier_mask: str | None = None  # Where the person's mask waits while the photo is absent.
 
@@ -101,8 +101,8 @@ class Manifest:
     run: Run | None = None
     serial: int = 0  # That of the latest verdict.
     lists: dict[str, str] = field(default_factory=dict)  # The stamp of the last list that gave each kind of verdict.
-    entries: dict[str, Entry] = field(default_factory=dict)
-    absent: list[Entry] = field(default_factory=list)  # Their verdicts wait for the photos to return.
+    entries: dict[str, ManifestEntry] = field(default_factory=dict)
+    absent: list[ManifestEntry] = field(default_factory=list)  # Their verdicts wait for the photos to return.
 
 
 def read_manifest(layout: Layout) -> Manifest:
@@ -114,7 +114,7 @@ def read_manifest(layout: Layout) -> Manifest:
             raise UserError(f"{layout.manifest}: has format {version}, and this jshadow reads {FORMAT}. Upgrade.")
         run, absent = header.pop("run"), header.pop("absent")
         manifest = Manifest(**header, run=run and Run(**run), absent=list(map(entry_from, absent)))
-        intended: dict[str, tuple[Entry, str | None]] = {}
+        intended: dict[str, tuple[ManifestEntry, str | None]] = {}
         for fields in map(json.loads, filter(lambda line: line.endswith(b'"end": 1}'), lines)):
             entry = entry_from(fields["entry"])
             manifest.serial = max(manifest.serial, entry.serial)
@@ -139,7 +139,7 @@ def write_manifest(layout: Layout, manifest: Manifest) -> None:
     write_text(layout.manifest, json.dumps(header) + "".join(map(_line, manifest.entries.values())))
 
 
-def append_entry(layout: Layout, entry: Entry, **condition: str | None) -> None:
+def append_entry(layout: Layout, entry: ManifestEntry, **condition: str | None) -> None:
     """With `if_mask`, the entry counts only once the mask has that digest, so that both change in one step."""
     with layout.manifest.open("ab", buffering=0) as file:
         file.write(_line(entry, **condition).encode())
@@ -150,18 +150,18 @@ def mask_digest(path: Path) -> str | None:
     return file_digest(path) if path.is_file() and path.stat().st_size else None
 
 
-def entry_fields(entry: Entry) -> dict[str, Any]:
+def entry_fields(entry: ManifestEntry) -> dict[str, Any]:
     """The entry as JSON can hold it."""
     return {name: value._asdict() if isinstance(value, tuple) else value for name, value in entry._asdict().items()}  # type: ignore[attr-defined]
 
 
-def entry_from(fields: dict[str, Any]) -> Entry:
+def entry_from(fields: dict[str, Any]) -> ManifestEntry:
     """The inverse of `entry_fields`."""
-    kinds = {"identity": Identity, "finding": Finding, "tally": Tally}
+    kinds = {"identity": Identity, "assessment": Assessment, "tally": Tally}
     parts = {name: fields[name] and kind(**fields[name]) for name, kind in kinds.items()}
-    return Entry(**{**fields, **parts, "verdict": Verdict(fields["verdict"])})
+    return ManifestEntry(**{**fields, **parts, "verdict": Verdict(fields["verdict"])})
 
 
-def _line(entry: Entry, **condition: str | None) -> str:
+def _line(entry: ManifestEntry, **condition: str | None) -> str:
     """The break comes first, to end a line that a kill has cut short. Such a line lacks its `end`."""
     return "\n" + json.dumps({"entry": entry_fields(entry), **condition, "end": 1})

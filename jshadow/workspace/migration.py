@@ -18,7 +18,7 @@ from jshadow.io.record import Record
 from jshadow.labels import label_map
 from jshadow.workspace.identity import Identity
 from jshadow.workspace.layout import EARLIER, LABELLING, MASKS, SUMMARY, TABLE, Layout
-from jshadow.workspace.manifest import LIST, REVIEW, Entry, Finding, Manifest, Run, Tally, Verdict
+from jshadow.workspace.manifest import LIST, REVIEW, Assessment, Manifest, ManifestEntry, Run, Tally, Verdict
 from jshadow.workspace.mask_files import AFTER, BEFORE, UNLABELLED, read_mask
 
 _SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
@@ -37,7 +37,7 @@ def earlier_manifest(layout: Layout) -> Manifest | None:
     decisions = _decisions(folder / RECORD / "decisions.json")
     if not (summary or labelling or decisions):
         return None
-    decisions, record, findings = decisions or summary, Record.read(folder), _findings(folder, summary)
+    decisions, record, assessments = decisions or summary, Record.read(folder), _assessments(folder, summary)
     verdicts = {
         name: verdict
         for kind, verdict in (("rejected", "rejected"), ("trusted", "trusted"), ("reviewed", "accepted"))
@@ -48,21 +48,23 @@ def earlier_manifest(layout: Layout) -> Manifest | None:
     }
     header, listed = summary or labelling, {*summary.get("rejected", ()), *decisions.get("trusted", ())}
     manifest = Manifest(header.get("photos_folder"), header.get("ignore_value"), serial=1)
-    for name in sorted({*findings, *verdicts, *masks}):
+    for name in sorted({*assessments, *verdicts, *masks}):
         written, verdict = record.get(layout.mask(name)), Verdict(verdicts.get(name, "open"))
         suffix = PurePosixPath(written.source).suffix if written and written.source else ""
         identity = Identity(written.source_digest) if written and written.source_digest else None
         origin = "" if verdict is Verdict.OPEN else LIST if name in listed and not verdict.has_own_mask else REVIEW
-        finding, counts = findings.get(name, (None, None))
+        assessment, counts = assessments.get(name, (None, None))
         tally = Tally(written.digests[0], *counts) if counts and written and written.digests and not origin else None
-        entry = Entry(name, suffix, earlier_key(name), identity, verdict, origin, 1, finding, tally)
-        if name in masks or name in findings or labelling or not summary:
+        entry = ManifestEntry(name, suffix, earlier_key(name), identity, verdict, origin, 1, assessment, tally)
+        if name in masks or name in assessments or labelling or not summary:
             manifest.entries[name] = entry
         else:  # An accepted mask was moved away with the others when its photo left the set.
             earlier_mask = f"{EARLIER}/{name}.png" if verdict.has_own_mask else None
             manifest.absent.append(entry._replace(earlier_mask=earlier_mask))
     if summary:
-        clusters = [{key: value for key, value in each.items() if key != "photos"} for each in summary["clusters"]]
+        clusters = [
+            {key: value for key, value in each.items() if key != "photos"} for each in summary.get("clusters", ())
+        ]
         manifest.run = Run({name: summary.get(name) for name in _SETTINGS}, clusters, summary.get("abstention") or "")
     return manifest
 
@@ -70,21 +72,23 @@ def earlier_manifest(layout: Layout) -> Manifest | None:
 def upgrade(layout: Layout, manifest: Manifest, outputs: OutputFolder) -> None:
     """Store the given and the proposed masks of an `earlier_manifest`, which were kept only as pictures."""
     for name, entry in manifest.entries.items():
-        if (finding := entry.finding) is None:
+        if (assessment := entry.assessment) is None:
             continue
-        if not finding.has_given and entry.verdict is Verdict.REJECTED:
+        if not assessment.has_given and entry.verdict is Verdict.REJECTED:
             outputs.remove(layout.mask(name))  # The review wrote an empty mask for it.
         with suppress(UserError, OSError):  # The review names what is missing.
             manifest.entries[name] = entry = entry._replace(
-                finding=finding._replace(shape=_copy_labels(layout, entry, finding, manifest.ignore_value))
+                assessment=assessment._replace(shape=_copy_labels(layout, entry, assessment, manifest.ignore_value))
             )
             if entry.identity:
-                preview = read_photo(layout.preview(finding.number))
+                preview = read_photo(layout.preview(assessment.number))
                 seen = fingerprint(preview[:, : preview.shape[1] // 2])
                 manifest.entries[name] = entry._replace(identity=entry.identity._replace(fingerprint=seen))
 
 
-def _copy_labels(layout: Layout, entry: Entry, finding: Finding, ignore_value: str | None) -> tuple[int, int]:
+def _copy_labels(
+    layout: Layout, entry: ManifestEntry, assessment: Assessment, ignore_value: str | None
+) -> tuple[int, int]:
     """Returns their height and width."""
     if not layout.changes(entry.name).exists():  # Release 0.1.0 kept the recovered mask alone.
         height, width = decode(path := layout.mask(entry.name)).samples.shape[:2]
@@ -92,14 +96,14 @@ def _copy_labels(layout: Layout, entry: Entry, finding: Finding, ignore_value: s
         return height, width
     bits = decode(layout.changes(entry.name)).samples
     void = (bits & UNLABELLED) > 0
-    if finding.has_given:
+    if assessment.has_given:
         write_png(layout.given(entry.key), label_map((bits & BEFORE) > 0, void))
     if not void.all():
         write_png(layout.proposed(entry.key), label_map((bits & AFTER) > 0, void))
     return bits.shape[0], bits.shape[1]
 
 
-def _findings(folder: Path, summary: dict[str, Any]) -> dict[str, tuple[Finding, tuple[int, int, int] | None]]:
+def _assessments(folder: Path, summary: dict[str, Any]) -> dict[str, tuple[Assessment, tuple[int, int, int] | None]]:
     """With each, the pixels of shadow before, added and removed, if the table still has them."""
     clusters = {name: number for number, each in enumerate(summary.get("clusters", ())) for name in each["photos"]}
     rows: dict[str, tuple[str, list[int]]] = {}
@@ -109,14 +113,14 @@ def _findings(folder: Path, summary: dict[str, Any]) -> dict[str, tuple[Finding,
     ):
         rows = {row["name"]: (row.get("cause", ""), [int(row[key]) for key in _COUNTS]) for row in csv.DictReader(file)}
 
-    def finding(number: int, name: str) -> tuple[Finding, tuple[int, int, int] | None]:
+    def assessment(number: int, name: str) -> tuple[Assessment, tuple[int, int, int] | None]:
         cause, (shadow, added, removed, held_back, pixels) = rows.get(inert(name), ("", [0, 0, 0, 0, 1]))
         has_given = cause != "unlabelled" and name not in summary.get("filled", ())
         cause, changed = cause.replace("disputed", ""), (added + removed) / pixels
-        found = Finding(number, clusters[name], (1, pixels), cause, has_given, True, changed, held_back)
+        found = Assessment(number, clusters[name], (1, pixels), cause, has_given, True, changed, held_back)
         return found, (shadow, added, removed) if inert(name) in rows else None
 
-    return {name: finding(number, name) for number, name in enumerate(sorted(clusters))}
+    return {name: assessment(number, name) for number, name in enumerate(sorted(clusters))}
 
 
 def _decisions(path: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from jshadow.io.outputs import atomic_path, file_digest
 from jshadow.workspace.folder import Workspace
 from jshadow.workspace.identity import Identity, recognise
 from jshadow.workspace.layout import CHANGES, EARLIER, MASKS, PREVIEWS, PROBABILITIES
-from jshadow.workspace.manifest import Entry, Verdict
+from jshadow.workspace.manifest import ManifestEntry, Verdict
 
 
 def locate(workspace: Workspace, photos: Mapping[str, Path]) -> dict[str, Path]:
@@ -54,8 +54,9 @@ def regroup(workspace: Workspace, photos: Mapping[str, Path]) -> None:
     entries = {**workspace.entries, **{name: _unpark(workspace, entry, name) for name, entry in arriving.items()}}
     manifest.entries = {name: _seen_at(entries.get(name), name, path) for name, path in photos.items()}
     for name, entry in workspace.entries.items():
-        if entry.identity is None and workspace.verdict(name) is not Verdict.OPEN:
-            workspace.entries[name] = entry._replace(identity=Identity.of(photos[name]))
+        if workspace.verdict(name) is not Verdict.OPEN:
+            identity = entry.identity.found_at(photos[name]) if entry.identity else Identity.of(photos[name])
+            workspace.entries[name] = entry._replace(identity=identity)
     workspace.save()
     for path in (workspace.folder / entry.earlier_mask for entry in arriving.values() if entry.earlier_mask):
         path.unlink(missing_ok=True)
@@ -82,11 +83,11 @@ def remove_strays(workspace: Workspace) -> None:
             path.unlink()
 
 
-def _seen_at(entry: Entry | None, name: str, photo: Path) -> Entry:
-    return entry._replace(suffix=photo.suffix) if entry else Entry(name, photo.suffix, uuid.uuid4().hex)
+def _seen_at(entry: ManifestEntry | None, name: str, photo: Path) -> ManifestEntry:
+    return entry._replace(suffix=photo.suffix) if entry else ManifestEntry(name, photo.suffix, uuid.uuid4().hex)
 
 
-def _park(workspace: Workspace, name: str) -> Entry:
+def _park(workspace: Workspace, name: str) -> ManifestEntry:
     workspace.take_in(name)
     target = _earlier_path(workspace, path := workspace.layout.mask(name))
     with atomic_path(target) as partial:
@@ -94,7 +95,7 @@ def _park(workspace: Workspace, name: str) -> Entry:
     return workspace.entries[name]._replace(earlier_mask=target.relative_to(workspace.folder).as_posix())
 
 
-def _unpark(workspace: Workspace, entry: Entry, name: str) -> Entry:
+def _unpark(workspace: Workspace, entry: ManifestEntry, name: str) -> ManifestEntry:
     path, earlier = workspace.layout.mask(name), workspace.folder / (entry.earlier_mask or "")
     if entry.verdict.has_own_mask and not earlier.is_file():
         entry = entry._replace(verdict=Verdict.OPEN)

@@ -66,7 +66,7 @@ def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
 @pytest.fixture
 def annotate(run_cli, tmp_path, monkeypatch):
     """The command on one photo, with the white strokes themselves for a mask."""
-    monkeypatch.setattr("jshadow.annotation.folder.grow_strokes", lambda photo, shadow, other: shadow)
+    monkeypatch.setattr("jshadow.annotation.api.grow_strokes", lambda photo, shadow, other: shadow)
     photo = np.random.default_rng(0).normal([170, 160, 130], 3, (150, 200, 3)) * np.where(STROKED, 0.4, 1)[..., None]
 
     def run(sheet, *options, turns=0):

@@ -3,18 +3,14 @@
 import json
 import random
 from collections import defaultdict
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 from pycocotools import mask as rle
 
 from jshadow.datasets.api import open_dataset
-from jshadow.io.record import Record
 from jshadow.training.photos import load_photos
-from jshadow.workspace import folder
-from tests.stubs import ADDED, BRUSH, BRUSHED, PROBABILITY, ROWS, SHAPE, Project, given_mask, pixels
+from tests.stubs import ADDED, BRUSH, BRUSHED, PROBABILITY, ROWS, SHAPE, Killer, Project, given_mask, pixels
 
 NAMES = ["a", "b", "c", "d", "sub/a", "sub/b"]
 UNLABELLED = 3  # The picture that has no mask.
@@ -34,40 +30,17 @@ class Model:
         return own if verdict in OWN else proposed if verdict == "open" else given
 
 
-class Killed(BaseException):
-    pass
-
-
 class Person:
     """Does one random thing after another, and keeps the model in step."""
 
     def __init__(self, tmp_path, monkeypatch, seed):
         self.random, self.model, self.project = random.Random(seed), Model(), Project(tmp_path, monkeypatch, "")
-        self.pictures, self.steps_left, self.log = {}, None, []
+        self.pictures, self.killer, self.log = {}, Killer(monkeypatch), []
         self.spoken = defaultdict(int)  # When each picture's verdict was given, by the number of the step.
         for picture, name in enumerate(NAMES[:4]):
             self.place(name, picture)
-        for owner, name in [(Path, "replace"), (Path, "rename"), (Path, "unlink"), (Record, "put")]:
-            monkeypatch.setattr(owner, name, self.mortal(getattr(owner, name)))
-        monkeypatch.setattr(folder, "append_entry", self.mortal(folder.append_entry))
         self.recover()
         self.open_report()
-
-    def mortal(self, function):
-        def step(*arguments, **options):
-            if self.steps_left is not None:
-                self.steps_left -= 1
-                if self.steps_left < 0:  # From here on nothing works, so nothing is tidied up either.
-                    raise Killed
-            return function(*arguments, **options)
-
-        return step
-
-    @contextmanager
-    def killable(self):
-        with suppress(Killed):
-            yield
-        self.steps_left = None
 
     def say(self, picture, verdict, own=None):
         self.model.said[picture], self.spoken[picture] = (verdict, own), len(self.log)
@@ -82,14 +55,13 @@ class Person:
 
     def recover(self, **options):
         if self.random.random() < 0.5:
-            with self.killable():
-                self.steps_left = self.random.randrange(self.random.choice([40, 150]))
+            with self.killer.after(self.random.randrange(self.random.choice([40, 150]))):
                 self.project.recover(unlabelled="fill", coco=True, **options)
         self.project.recover(unlabelled="fill", coco=True, **options)
 
     def review(self):
         undone = []
-        with self.killable(), self.project.review() as reviewer:
+        with self.killer.after(None), self.project.review() as reviewer:
             for _ in range(3):
                 name, picture = self.choose()
                 (verdict, _), shown = self.model.said[picture], self.model.mask(picture)
@@ -103,12 +75,12 @@ class Person:
                 }
                 kind = self.random.choice([each for each in outcomes if each != "accept" or shown is not None])
                 self.log[-1] += f" {kind} {name}"
-                self.steps_left = self.random.randrange(12) if self.random.random() < 0.15 else None
+                self.killer.steps_left = self.random.randrange(12) if self.random.random() < 0.15 else None
                 undone = [(name, picture, self.model.said[picture], self.spoken[picture])]
                 self.say(picture, *outcomes[kind])
                 reviewer.act(name, **BRUSH | {"kind": kind})
                 (_, _, earlier, _), undone = undone[0], []
-                if self.steps_left is None and self.random.random() < 0.3:
+                if self.killer.steps_left is None and self.random.random() < 0.3:
                     reviewer.post("undo")
                     reviewer.post("redo") if self.random.random() < 0.5 else self.say(picture, *earlier)
         with self.project.review() as reviewer:
@@ -226,6 +198,7 @@ def as_rle(segmentation):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 @pytest.mark.parametrize("seed", range(8))
 def test_every_output_agrees_with_what_the_person_last_said(tmp_path, monkeypatch, seed):
     person = Person(tmp_path, monkeypatch, seed)

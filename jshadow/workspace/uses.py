@@ -1,4 +1,4 @@
-"""What another command may learn from masks that lie in a workspace."""
+"""The use that other commands may make of masks that lie in a workspace."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from jshadow.workspace.layout import MASKS
 from jshadow.workspace.manifest import Verdict
 
 
-class Lesson(NamedTuple):
+class MaskUse(NamedTuple):
     """What one mask is good for."""
 
     is_label: bool = True  # False for a file that says nothing about its photo.
@@ -21,28 +21,28 @@ class Lesson(NamedTuple):
     soft_labels: Path | None = None  # Probabilities that teach in the mask's place.
 
 
-def find_lessons(pairs: Sequence[tuple[Path, Path | None]]) -> list[Lesson]:
+def find_uses(pairs: Sequence[tuple[Path, Path | None]]) -> list[MaskUse]:
     """For each photo and its mask. A mask that lies in no workspace is a label, and no more."""
     around, passed_over = cache(Workspace.around), defaultdict(list)
 
-    def find(photo: Path, mask: Path | None) -> Lesson:
+    def find(photo: Path, mask: Path | None) -> MaskUse:
         folders = [folder for folder in mask.parents if folder.name == MASKS] if mask else []
         workspace = next(filter(None, map(around, folders)), None)
         if mask is None or workspace is None or not mask.is_relative_to(workspace.masks):
-            return Lesson()
+            return MaskUse()
         name = mask.relative_to(workspace.masks).with_suffix("").as_posix()
         if name not in workspace.entries:
             is_painted = workspace.outputs.state(mask) is not State.OWN
-            return Lesson(is_label=is_painted, is_trusted=is_painted)
+            return MaskUse(is_label=is_painted, is_trusted=is_painted)
         if reason := _why_no_label(workspace, name, photo):
             passed_over[reason].append(mask)
-            return Lesson(is_label=False)
-        return Lesson(True, workspace.verdict(name).is_trusted, workspace.soft_labels(name))
+            return MaskUse(is_label=False)
+        return MaskUse(True, workspace.verdict(name).is_trusted, workspace.soft_labels(name))
 
-    lessons = [find(*pair) for pair in pairs]
+    uses = [find(*pair) for pair in pairs]
     for reason, masks in passed_over.items():
         note(f"Passed over {len(masks)} mask(s) that {reason}, such as {masks[0]}.")
-    return lessons
+    return uses
 
 
 def _why_no_label(workspace: Workspace, name: str, photo: Path) -> str | None:

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from jshadow.data.sample import write_sample
 from jshadow.io.images import write_png
 from jshadow.io.output_folder import OutputFolder, State
-from jshadow.io.record import Record
 from jshadow.labels import label_map
 from jshadow.recovery.placing import Placed
 from jshadow.recovery.plan import Plan, Revision
+from tests.stubs import Killer
 
 COMMANDS = {
     "detect": "detect {data}/images --out {out} --overlays",
@@ -27,10 +27,6 @@ COMMANDS = {
     "recover": "recover {data} --method paper --out {out}",
     "evaluate": "evaluate {data} --pred {data}/lazy_masks --csv {out}/changes.csv",
 }
-
-
-class Killed(BaseException):
-    pass
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +45,7 @@ def sets(tmp_path_factory):
 @pytest.fixture
 def run(run_cli, monkeypatch):
     """Every run's results differ from the last, as after a change of model. A run may be killed at a given step."""
-    random, steps = np.random.default_rng(0), SimpleNamespace(left=None)
+    random, killer = np.random.default_rng(0), Killer(monkeypatch)
 
     def noise(*_):
         return random.random((24, 32), np.float32)
@@ -61,31 +57,15 @@ def run(run_cli, monkeypatch):
         placed = Placed(np.zeros((24, 32, 3), np.uint8), None, np.array([24, 32]))
         return Plan(revise, lambda index, shape: placed.upright(shape), [np.array(driver.everything)], [{}])
 
-    def mortal(function):
-        def step(*arguments, **options):
-            if steps.left is not None:
-                steps.left -= 1
-                if steps.left < 0:  # From here on nothing works, so nothing is tidied up either.
-                    raise Killed
-            return function(*arguments, **options)
-
-        return step
-
     monkeypatch.setattr("jshadow.detection.folder.Detector", lambda *_: SimpleNamespace(white=None, probability=noise))
     monkeypatch.setattr("jshadow.objects.intrinsic_files.intrinsic_photo", lambda *_: 1 + noise())
-    monkeypatch.setattr("jshadow.annotation.folder.grow_strokes", lambda *_: noise() > 0.5)
+    monkeypatch.setattr("jshadow.annotation.api.grow_strokes", lambda *_: noise() > 0.5)
     monkeypatch.setattr("jshadow.recovery.pipeline.make_plan", plan)
-    for owner, name in ((Path, "replace"), (Path, "rename"), (Path, "unlink"), (Record, "put")):
-        monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
 
     def run(command, data, out, *options, killed_after=None):
-        steps.left = killed_after
-        try:
+        with killer.after(killed_after):
             return run_cli(*(word.format(data=data, out=out) for word in COMMANDS[command].split()), *options)
-        except Killed:
-            return None
-        finally:
-            steps.left = None
+        return None
 
     return run
 
