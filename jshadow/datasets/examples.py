@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -62,7 +62,8 @@ class Example:
 
     def read(self) -> tuple[Photo, Mask]:
         """The upright photo, and where it has shadow."""
-        return self.read_all()[:2]
+        photo, labels = self.load()
+        return photo, np.zeros(photo.shape[:2], bool) if labels is None else labels == SHADOW
 
     def read_all(self) -> Annotated:
         """The photo, its shadow, and the pixels that have no label."""
@@ -95,7 +96,7 @@ class Example:
 
     @property
     def _source(self) -> MaskSource:
-        return self.annotation or Path(str(self.mask))
+        return self.annotation or cast(Path, self.mask)
 
     def _aligned_by_header(self) -> tuple[LabelMap, LabelMap, int]:
         shape, orientation = read_header(self.photo)

@@ -14,7 +14,7 @@ from jshadow.parallel import thread_map
 
 _INVERTED_SHARE = 0.75  # Of the masks that mark the brighter part of their photo.
 _STRIDE = 8  # Between the pixels whose brightness is compared.
-_SAMPLE = 12  # Photos that are looked at.
+_SAMPLE = 8  # Photos that are looked at.
 
 
 def marks_brighter_part(photo: Photo, mask: Mask) -> bool | None:

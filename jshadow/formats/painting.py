@@ -16,7 +16,7 @@ from jshadow.io.reading import reading
 from jshadow.labels import LIT, SHADOW, VOID, LabelMap
 
 ERASER, UNLABELLED = "_background_", "__ignore__"  # LabelMe's, which its converters pass on to other formats.
-_SHADOW = re.compile(r"shadows?", re.IGNORECASE)
+_SHADOW = re.compile(r" *shadows? *", re.IGNORECASE)
 _NOT_SHADOW = re.compile(r"_*background_*|(no|non|not)[-_ ]?shadows?", re.IGNORECASE)
 _LABELS_LISTED = 40
 

@@ -179,6 +179,8 @@ def _read_yaml(path: Path) -> _Declaration | None:
             content = yaml.load(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise ValueError("is not YAML") from error
+        if not (isinstance(content, dict) and (content.get("names") or content.get("nc"))):
+            raise ValueError("declares neither names nor nc")
         names = content.get("names") or list(map(str, range(min(int(content["nc"]), MAX_CLASSES + 1))))
         pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
         if isinstance(names, str) or len(names) > MAX_CLASSES or not all(isinstance(name, str) for _, name in pairs):

@@ -22,7 +22,7 @@ def reading(place: object, template: str = "{}") -> Iterator[None]:
 
 def plain_file(path: Path) -> Path:
     """The path, unless it is a pipe or a device, whose reading might never end."""
-    if path.exists() and not path.is_file():
+    if not path.is_file() and path.exists():
         raise UserError(f"{path}: is not a plain file.")
     return path
 

@@ -50,6 +50,8 @@ class Encoding:
             table = self.classify(raw.palette)
             table[[index for index, _ in self.index_classes]] = [number for _, number in self.index_classes]
             labels = cv2.LUT(codes, table)
+        elif codes.dtype == np.uint8 and self._least_shadow:  # The usual case, at a tenth of a table's cost.
+            labels = (codes >= self._least_shadow).view(np.uint8)
         elif codes.dtype == np.uint8:
             labels = cv2.LUT(codes, self._grey_table)
         else:
@@ -79,6 +81,12 @@ class Encoding:
     @cached_property
     def _grey_table(self) -> UInt8[np.ndarray, "256"]:
         return self.classify(np.arange(256)[:, None].repeat(3, axis=1))
+
+    @cached_property
+    def _least_shadow(self) -> int | None:
+        """The level from which all is shadow, if all below it is lit."""
+        least = int(np.argmax(self._grey_table == SHADOW))
+        return least if np.array_equal(self._grey_table, np.arange(256) >= least) else None
 
 
 PLAIN = Encoding()
