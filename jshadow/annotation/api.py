@@ -11,6 +11,7 @@ from jshadow.errors import UserError, note, raise_together
 from jshadow.formats.masks import write_mask
 from jshadow.formats.masks.histogram import Histogram, value_histogram
 from jshadow.formats.strokes import USUAL, Paints, infer_paints, read_sheet, read_strokes
+from jshadow.io.depth import check_white
 from jshadow.io.images import read_turned_photo
 from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
@@ -30,6 +31,7 @@ def annotate_folder(
     shadow_value: str | None = None,
     overwrite: bool = False,
     track: Tracker = untracked,
+    white: float | None = None,
 ) -> int:
     """Write `out/<stem>.png` for each photo that has strokes, as `jshadow annotate` does.
 
@@ -56,7 +58,7 @@ def annotate_folder(
     outputs.check({out / f"{pair.name}.png": pair.first for pair in pairs}, inputs)
 
     def check(some: Sequence[Pair], paints: Paints) -> list[_Checked]:
-        checked = thread_map(lambda pair: _check(pair, paints), some)
+        checked = thread_map(lambda pair: _check(pair, paints, check_white(white)), some)
         return list(track(checked, "Checking files", len(some)) if some is pairs else checked)
 
     def decide(checked: list[_Checked]) -> Paints:
@@ -67,7 +69,7 @@ def annotate_folder(
     raise_together(problems + [each.problem for each in checked if each.problem])
 
     def annotate(pair: Pair) -> None:
-        photo, orientation = read_turned_photo(pair.first)
+        photo, orientation = read_turned_photo(pair.first, white)
         sheet = read_sheet(pair.second, photo, orientation, paints)
         mask = grow_strokes(photo, *read_strokes(pair.second, sheet, photo.shape, paints))
         with outputs.writing(out / f"{pair.name}.png", pair.first) as partial:
@@ -77,10 +79,10 @@ def annotate_folder(
         return len(list(track(thread_map(annotate, pairs), "Growing strokes", len(pairs)))) - len(outputs.kept)
 
 
-def _check(pair: Pair, paints: Paints) -> _Checked:
+def _check(pair: Pair, paints: Paints, white: float | None) -> _Checked:
     histogram = None
     try:
-        photo, orientation = read_turned_photo(pair.first)
+        photo, orientation = read_turned_photo(pair.first, white)
         histogram = value_histogram(sheet := read_sheet(pair.second, photo, orientation, paints))
         read_strokes(pair.second, sheet, photo.shape, paints)
     except UserError as error:

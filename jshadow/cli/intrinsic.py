@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from jshadow.cli.common import Json, Overwrite, prepare_device, track
+from jshadow.cli.common import Json, Overwrite, White, prepare_device, track
 
 
 def _finite(value: float | None) -> float | None:
@@ -28,6 +28,7 @@ def intrinsic(
     angle: Angle = None,
     linear: Annotated[bool, typer.Option("--linear", help="The photos hold linear light, not sRGB.")] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Write Eq. 5's values as float32 TIFF, not PNG.")] = False,
+    white: White = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -35,6 +36,6 @@ def intrinsic(
     from jshadow.objects import write_intrinsic_images
 
     prepare_device()
-    done = write_intrinsic_images(photos, out, angle, linear, raw, overwrite, track)
+    done = write_intrinsic_images(photos, out, angle, linear, raw, overwrite, track, white)
     summary = f"Wrote {done.written} intrinsic image(s) to {out}, at an angle of {done.angle:g}°."
     print(json.dumps({"angle": done.angle, "images": done.images}) if as_json else summary)

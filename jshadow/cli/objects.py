@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from jshadow.cli.common import Json, Overwrite, Seed, prepare_device, tell, track
+from jshadow.cli.common import Json, Overwrite, Seed, White, prepare_device, tell, track
 from jshadow.cli.detect import Backbone
 from jshadow.cli.intrinsic import Angle
 from jshadow.errors import UserError
@@ -64,6 +64,7 @@ def train(
     shadow_share: Annotated[float, typer.Option(help="The share of them given a simulated shadow.")] = 0.6,
     seed: Seed = 0,
     backbone: Backbone = None,
+    white: White = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn one class of object from frames and their boxes."""
@@ -74,7 +75,7 @@ def train(
     settings = Settings(
         representation.value, features, samples, angle, shadow_share=shadow_share, seed=seed, backbone=backbone
     )
-    footage = Footage(images, frames)
+    footage = Footage(images, frames, white=white)
     photos, truth = footage.labelled(boxes, label, boxes_on)
     result = OutputFile.checked(out, "objects train", [*footage.files, *_box_files(boxes)], overwrite)
     detector = train_detector(photos, truth, settings, track)
@@ -96,6 +97,7 @@ def detect(
     coco_ids: Annotated[Path | None, typer.Option(help="A COCO file to take each image_id from.")] = None,
     category_id: Annotated[int, typer.Option(help="The category_id to write.")] = 1,
     backbone: Backbone = None,
+    white: White = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the objects in each frame."""
@@ -114,6 +116,7 @@ def detect(
         coco_ids=coco_ids,
         category_id=category_id,
         backbone=backbone,
+        white=white,
         overwrite=overwrite,
         track=track,
     )
@@ -133,6 +136,7 @@ def evaluate(
     min_height: MinHeight = None,
     max_height: MaxHeight = None,
     backbone: Backbone = None,
+    white: White = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -141,7 +145,7 @@ def evaluate(
     from jshadow.objects import Footage, detect_objects, evaluate_detections, load_detector
 
     prepare_device()
-    detector, footage = load_detector(model, backbone), Footage(images, frames)
+    detector, footage = load_detector(model, backbone), Footage(images, frames, white=white)
     detector = detector if features is None else detector.first(features)
     photos, truth = footage.labelled(boxes, label, boxes_on)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):

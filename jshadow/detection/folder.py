@@ -7,6 +7,7 @@ from jshadow.detection.detector import Detector
 from jshadow.detection.files import detect_files
 from jshadow.detection.jobs import EXPORTS, masks_in, plan
 from jshadow.detection.masking import THRESHOLD, Masking
+from jshadow.detection.rasters import check_exportable
 from jshadow.errors import note, raise_together
 from jshadow.formats.exports import Exports
 from jshadow.io.output_folder import OutputFolder
@@ -57,6 +58,8 @@ def write_masks(
         raise_together(problems)
     exports = Exports(outputs, [*export, *["coco"] * coco], EXPORTS)
     if exports.names:
+        for job in filter(lambda job: job.is_raster, jobs):
+            check_exportable(job.source)
         exports.check(masks_in(outputs, jobs, white, are_done=False), [job.source for job in jobs])
     detector = Detector(model, backbone, tile, white)
     with outputs.locked():

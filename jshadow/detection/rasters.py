@@ -1,5 +1,6 @@
 """A georeferenced raster in; its mask, probabilities and overlay out as GeoTIFFs, strip by strip."""
 
+import math
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,6 +17,13 @@ from jshadow.io.output_folder import OutputFolder
 from jshadow.parallel import Tracker
 
 RASTER_TILE = 512  # Pixels, where none is asked for.
+
+
+def check_exportable(path: Path) -> None:
+    """An export reads the mask back whole."""
+    with open_raster(path) as raster:
+        if math.prod(raster.shape) > MAX_PIXELS:
+            raise UserError(f"{path}: is over the exports' limit of {MAX_PIXELS // 10**6} megapixels. Cut it up.")
 
 
 def detect_raster(detector: Detector, job: Job, masking: Masking, outputs: OutputFolder, track: Tracker) -> None:

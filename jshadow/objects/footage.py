@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from jshadow.datasets.box_orientation import DrawnOn, upright_boxes
 from jshadow.datasets.boxes import Boxes, FrameBoxes, read_frames_boxes
 from jshadow.errors import UserError, note
+from jshadow.io.depth import check_white
 from jshadow.io.images import Photo, read_photo
 from jshadow.io.listing import find_files
 from jshadow.io.video import is_video, read_frames
@@ -36,6 +38,7 @@ class Footage:
         path: a folder's files are taken in natural order, 2.jpg before 10.jpg.
         selection: FIRST-LAST or FIRST-LAST:STEP, counted from 1. Either end may be left out.
         without: picks the files of a folder that are no frames.
+        white: the level of white in 16-bit and float files. Without it, each file's own samples decide.
 
     Example:
         >>> from jshadow.objects import Footage
@@ -44,11 +47,15 @@ class Footage:
     """
 
     def __init__(
-        self, path: Path, selection: str | None = None, without: Callable[[Path], bool] = lambda path: False
+        self,
+        path: Path,
+        selection: str | None = None,
+        without: Callable[[Path], bool] = lambda path: False,
+        white: float | None = None,
     ) -> None:
         if not path.exists():
             raise UserError(f"{path}: no such file or folder.")
-        self.path = path
+        self.path, self.white = path, check_white(white)
         self.selected = _parse_selection(selection or "-")
         self.files = sorted(find_files(path, without=without), key=_in_natural_order) if path.is_dir() else [path]
         if not self.files:
@@ -82,7 +89,7 @@ class Footage:
             decoded = zip(numbers, islice(read_frames(self.path), start, stop, step), strict=False)
             frames = (Frame(number, f"{number:06}", pixels) for number, pixels in decoded)
         else:
-            photos = thread_map(read_photo, self.files[self.selected])
+            photos = thread_map(partial(read_photo, white=self.white), self.files[self.selected])
             frames = map(Frame, numbers, self.names()[self.selected], photos)
         if (first := next(frames, None)) is None:
             raise UserError(f"{self.path}: has no frame {start + 1}.")
@@ -153,7 +160,7 @@ def _parse_selection(text: str) -> slice:
         first, last, step = int(match[1] or 1), int(match[2] or sys.maxsize), int(match[3] or 1)
         if 1 <= first <= last and step:
             return slice(first - 1, last, step)
-    raise UserError(f"--frames {text}: expected a range counted from 1, such as 1-190, 191- or 1-5000:10.")
+    raise UserError(f"`frames={text}`: expected a range counted from 1, such as 1-190, 191- or 1-5000:10.")
 
 
 def _in_natural_order(path: Path) -> list[str | int]:

@@ -31,6 +31,7 @@ def write_detections(
     coco_ids: Path | None = None,
     category_id: int = 1,
     backbone: Path | None = None,
+    white: float | None = None,
     overwrite: bool = False,
     track: Tracker = untracked,
 ) -> list[dict[str, Any]]:
@@ -52,7 +53,7 @@ def write_detections(
     """
     drawings = OutputFolder(draw, "objects detect", overwrite) if draw else None
     detector = load_detector(model, backbone)
-    footage = Footage(source, frames, drawings.results_in(source)) if drawings else Footage(source, frames)
+    footage = Footage(source, frames, drawings.results_in(source) if drawings else lambda path: False, white)
     inputs = [*footage.files, model, *([coco_ids] if coco_ids else [])]
     result = OutputFile.checked(out, "objects detect", inputs, overwrite)
     if drawings:

@@ -1,5 +1,6 @@
 """All that `jshadow intrinsic` does."""
 
+import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from jshadow.errors import UserError, note
+from jshadow.io.depth import check_white
 from jshadow.io.images import read_photo, write_png
 from jshadow.io.output_folder import OutputFolder
 from jshadow.io.outputs import refuse_overwriting
@@ -35,6 +37,7 @@ def write_intrinsic_images(
     raw: bool = False,
     overwrite: bool = False,
     track: Tracker = untracked,
+    white: float | None = None,
 ) -> IntrinsicImages:
     """Write each photo's intrinsic image, in which shadows cast in daylight vanish.
 
@@ -51,6 +54,7 @@ def write_intrinsic_images(
         >>> write_intrinsic_images([Path("photo.jpg")], Path("intrinsic"), angle=150.0)
         IntrinsicImages(angle=150.0, images=1, written=1)
     """
+    read = functools.partial(read_photo, white=check_white(white))
     outputs = OutputFolder(out, "intrinsic", overwrite)
     sources = [Footage(path, without=outputs.results_in(path)) for path in photos]
     files = [file for source in sources for file in source.files]
@@ -65,7 +69,7 @@ def write_intrinsic_images(
 
         sample = files[:: math.ceil(len(files) / _ANGLE_PHOTOS)]
         try:
-            estimate = estimate_angle(track(thread_map(read_photo, sample), "Finding the angle", len(sample)), linear)
+            estimate = estimate_angle(track(thread_map(read, sample), "Finding the angle", len(sample)), linear)
         except NoColourError as error:
             raise UserError(f"{', '.join(map(str, photos[:3]))}: {error}") from error
         with outputs.writing(plot) as partial:
@@ -74,7 +78,7 @@ def write_intrinsic_images(
         return estimate.angle
 
     def convert(index: int) -> None:
-        values = intrinsic_photo(read_photo(files[index]), degrees, linear)
+        values = intrinsic_photo(read(files[index]), degrees, linear)
         with outputs.writing(targets[index], files[index]) as partial:
             if raw:
                 Image.fromarray(values).save(partial)

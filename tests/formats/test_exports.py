@@ -117,6 +117,12 @@ def test_a_rasters_mask_and_polygons_keep_its_place(detect, tmp_path, name, driv
     np.testing.assert_array_equal(features.rasterize(polygons, MASK.shape, transform=PLACE["transform"]), MASK)
 
 
+def test_a_raster_too_large_to_export_is_refused_first(detect, tmp_path):
+    layout = {"dtype": "uint8", "tiled": True, "sparse_ok": True}
+    rasterio.open(tmp_path / "in/b.tif", "w", "GTiff", 20_000, 20_000, 1, **layout, **PLACE).close()
+    assert "limit of 150 megapixels" in detect("--coco").stderr and not (tmp_path / "out").exists()
+
+
 def test_exports_follow_the_folders_masks_without_being_asked_again(detect, tmp_path):
     assert detect("--coco", "--export", "colmap").status == 0
     write_png(tmp_path / "in/a.png", 255 - PHOTO)
