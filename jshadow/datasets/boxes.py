@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jshadow.datasets.pairing import match_names, photo_name, stem_of
+from jshadow.datasets.pairing import match_names, photo_name
 from jshadow.errors import UserError, note, raise_together
 from jshadow.formats import coco, mot, vot
 from jshadow.formats.annotation import Annotation, Shape, envelope
@@ -17,7 +17,7 @@ from jshadow.formats.document import SUFFIXES, Document
 from jshadow.formats.registry import read_documents
 from jshadow.io.decoding import IMAGE_SUFFIXES
 from jshadow.io.images import Size
-from jshadow.io.listing import find_files
+from jshadow.io.listing import find_files, name_key
 
 Boxes = Float[np.ndarray, "boxes 4"]  # Rows of `Box`.
 
@@ -139,7 +139,7 @@ def _objects(annotation: Annotation, shapes: Sequence[Shape]) -> tuple[Boxes, np
 
 
 def _stem(name: str) -> str:
-    return stem_of(name).lstrip("0")  # Frame 7 of a video is also 000007.
+    return name_key(photo_name(name)).rpartition("/")[2].lstrip("0")  # Frame 7 of a video is also 000007.
 
 
 def _as_frames(given: Sequence[str], frames: Sequence[str]) -> list[str]:

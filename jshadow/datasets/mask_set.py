@@ -83,16 +83,22 @@ def _read_folder(folder: Path, photos: Listing[Path] | None) -> list[Annotation]
             return []
         stems = {stem for stem, _ in images.entries}
     files = find_files(folder, set(SUFFIXES), without=lambda path: path.suffix.lower() in MASK_SUFFIXES)
+    failure: UserError | None = None
     for suffix in SUFFIXES:  # A converter may have left a second format there.
         chosen = [path for path in files if path.suffix.lower() == suffix]
-        if chosen := [path for path in chosen if suffix == ".json" or stems is None or path.stem in stems]:
-            try:
-                return read_documents(Document(path, folder) for path in chosen)
-            except UnknownFormat:
-                if len(chosen) == len(files) and stems is None:
-                    raise
+        chosen = [path for path in chosen if suffix == ".json" or stems is None or path.stem in stems]
+        try:
+            annotations = read_documents(Document(path, folder) for path in chosen)
+        except UnknownFormat as error:
+            annotations, failure = [], error
+        if annotations:
+            if others := sorted(set(files) - set(chosen)):
+                note(f"{folder}: passed over {len(others)} other file(s), such as {others[0]}.")
+            return annotations
     if is_brush:
         raise UserError(f"{folder}: {label_studio.NEEDS_JSON}")
+    if failure and first is None:
+        raise failure
     return []
 
 

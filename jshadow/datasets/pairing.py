@@ -103,19 +103,18 @@ def photo_name(given: str) -> str:
     return _without_extension(path)
 
 
-def stem_of(name: str) -> str:
-    """The last part of a name, without a mask's ending."""
-    return _bare(name).rpartition("/")[2]
+def match_names(firsts: Sequence[str], seconds: Sequence[str], stem: Callable[[str], str] | None = None) -> list[Match]:
+    """From the strictest reading of a name to the loosest: as it is, without a mask's ending, and by its stem.
 
-
-def match_names(firsts: Sequence[str], seconds: Sequence[str], stem: Callable[[str], str] = stem_of) -> list[Match]:
-    """From the strictest reading of a name to the loosest: as it is, without a mask's ending, and by its `stem`."""
+    A `stem` function takes the place of the last two, for files that are no masks.
+    """
+    keys = (_exact, stem) if stem else (_exact, _bare, lambda name: _bare(name).rpartition("/")[2])
     left = [dict(enumerate(names)) for names in (firsts, seconds)]
     matches: list[Match] = []
-    for key in (_exact, _bare, stem):
+    for key in keys:
         ours, theirs = (_group((key(name), place) for place, name in names.items()) for names in left)
         found = [(places, theirs[name]) for name, places in ours.items() if name in theirs]
-        if key is stem:
+        if key is keys[-1]:
             found = [match for some, others in found for match in _by_folders(some, others, firsts, seconds)]
         for match in found:
             for names, places in zip(left, match, strict=True):

@@ -42,13 +42,15 @@ class _Line(NamedTuple):
 
 
 def sniff(document: Document) -> bool:
-    """Whether it is a text file in a folder, and none of the lists that lie beside the labels."""
-    return bool(document.folder) and document.path.suffix.lower() == ".txt" and not _LISTS.fullmatch(document.path.name)
+    """Whether it is a text file in a folder."""
+    return bool(document.folder) and document.path.suffix.lower() == ".txt"
 
 
 def read(documents: Iterable[Document]) -> Iterator[Annotation]:
     """The classes come from the nearest declaration above the labels."""
-    files = [(each.path, each.name, each.folder, list(_lines(each))) for each in documents]
+    files = [(each.path, each.name, each.folder, list(_lines(each))) for each in documents if not _is_list(each)]
+    if not files:
+        return
     folder, lines = Path(str(files[0][2])), [line for *_, some in files for line in some]
     names, has_keypoints = _declaration(folder)
     are_boxes = has_keypoints or _have_keypoints(folder, lines, is_declared=has_keypoints is not None)
@@ -97,6 +99,11 @@ def _write_lines(item: Labelled, classes: ClassNames, path: Path) -> None:
         for outline, _ in trace_pieces(labels == number)
     )
     write_text(path, "".join(" ".join(row) + "\n" for row in rows))
+
+
+def _is_list(document: Document) -> bool:
+    """Lists of classes and of photos lie beside the labels, but a photo may be called test.jpg too."""
+    return bool(_LISTS.fullmatch(document.path.name)) and not re.match(r"\s*(\d+ +[-.\d]|$)", document.text)
 
 
 def _lines(document: Document) -> Iterator[_Line]:

@@ -19,18 +19,8 @@ def to_eight_bits(samples: Samples, white: float) -> UInt8[np.ndarray, "..."]:
     return scaled.round(out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
 
 
-def full_scale(high: float, is_float: bool) -> int:
-    """The least of the usual ranges that holds that level."""
-    if is_float and high <= OVERSHOOT:
-        return 1
-    if (is_float and high < _LEAST_COUNTED_WHITE) or not high <= _SATURATED:
-        raise UserError(f"its samples reach {high:g}, so its white is unknown. Give `white=`, or scale them to 0–1.")
-    bits = 8 if is_float and high <= 255 * OVERSHOOT else max(int(high).bit_length(), 8)
-    return 2**bits - 1
-
-
 def find_white(samples: Samples) -> int:
-    """The `full_scale` of nearly all of these samples of a picture, which is said in a note."""
+    """The least usual range that holds nearly all of these samples of a picture. A note says which."""
     samples = samples[np.isfinite(samples)]
     lit = samples[(samples > 0) & (samples != _SATURATED)]
     if not len(lit) and (samples < 0).any():
@@ -38,7 +28,7 @@ def find_white(samples: Samples) -> int:
     if samples.dtype.kind != "f" and (not len(lit) or np.mean(lit % 257 == 0) > 0.9):  # Stretched from 8 bits.
         white = _SATURATED
     else:
-        white = full_scale(float(np.percentile(lit, _BRIGHT)) if len(lit) else 0, samples.dtype.kind == "f")
+        white = _full_scale(float(np.percentile(lit, _BRIGHT)) if len(lit) else 0, samples.dtype.kind == "f")
     note(f"Some {samples.dtype.name} pictures are read with {white} as white. `white=` gives another level.")
     return white
 
@@ -48,3 +38,12 @@ def check_white(white: float | None) -> float | None:
     if white is not None and not 0 < white < np.inf:
         raise UserError(f"`white=` takes a positive level, not {white:g}.")
     return white
+
+
+def _full_scale(high: float, is_float: bool) -> int:
+    if is_float and high <= OVERSHOOT:
+        return 1
+    if (is_float and high < _LEAST_COUNTED_WHITE) or not high <= _SATURATED:
+        raise UserError(f"its samples reach {high:g}, so its white is unknown. Give `white=`, or scale them to 0–1.")
+    bits = 8 if is_float and high <= 255 * OVERSHOOT else max(int(high).bit_length(), 8)
+    return 2**bits - 1

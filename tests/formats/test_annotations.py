@@ -201,6 +201,13 @@ def test_in_ultralytics_layout_a_photo_without_a_file_is_background(dataset, tmp
         open_dataset(None, tmp_path / "set/images", (tmp_path / "set/labels").rename(tmp_path / "set/other"))
 
 
+def test_a_photo_may_have_the_name_of_a_list(dataset, tmp_path):
+    write_png(tmp_path / "images/test.png", PHOTO)
+    lists = {"labels/classes.txt": "shadow", "labels/train.txt": "images/a.png", "labels/notes.json": {}}
+    examples = dataset({"labels/test.txt": f"0 {YOLO}"} | lists, "labels")
+    np.testing.assert_array_equal([example.read()[1] for example in examples], [BOX & False, BOX])
+
+
 def test_an_export_as_prediction_takes_the_truths_label(dataset, run_cli, tmp_path):
     dataset({"a.json": coco(labels=("shade", "car"))}, "a.json", "shade")
     command = ("evaluate", "--masks", tmp_path / "a.json", "--pred", tmp_path / "a.json", "--json")

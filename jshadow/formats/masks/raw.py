@@ -9,7 +9,7 @@ from jaxtyping import Shaped, UInt8
 
 from jshadow.formats.masks.values import NOISE
 from jshadow.io.decoding import decode
-from jshadow.io.depth import full_scale, to_eight_bits
+from jshadow.io.depth import OVERSHOOT, to_eight_bits
 from jshadow.io.images import turn
 
 
@@ -71,9 +71,11 @@ def as_colours(samples: Shaped[np.ndarray, "..."]) -> UInt8[np.ndarray, "..."]:
     """Deep colours in 8 bits. Unlike in a photo, the brightest pixel counts, since a mark may be small."""
     if samples.dtype == np.uint8:
         return samples
-    high, is_float = float(np.nan_to_num(samples, posinf=0).max()), samples.dtype.kind == "f"
-    is_stretched = not is_float and not (samples[::8, ::8] % np.uint16(257)).any() and high % 257 == 0
-    return to_eight_bits(samples, 65535 if is_stretched else full_scale(high, is_float))
+    high = float(np.nan_to_num(samples, posinf=0).max())
+    if samples.dtype.kind == "f":
+        return to_eight_bits(samples, 1 if high <= OVERSHOOT else max(high, 255))
+    is_stretched = high % 257 == 0 and not (samples[::8, ::8] % np.uint16(257)).any()
+    return to_eight_bits(samples, 65535 if is_stretched else 2 ** max(int(high).bit_length(), 8) - 1)
 
 
 def runs(codes: Shaped[np.ndarray, "..."]) -> tuple[Shaped[np.ndarray, " runs"], Shaped[np.ndarray, " runs"]]:
