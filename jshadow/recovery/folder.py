@@ -10,6 +10,7 @@ from jshadow.errors import UserError
 from jshadow.formats.exports import Exports
 from jshadow.io.images import fit_within
 from jshadow.io.outputs import refuse_overwriting
+from jshadow.labels import LIT
 from jshadow.recovery.plan import Cause, Plan
 from jshadow.recovery.publishing import labelled
 from jshadow.recovery.report import PREVIEW_SIDE, draw_photo
@@ -60,6 +61,7 @@ def write_photo(
         is_current = earlier is not None and earlier.shape == shape and np.array_equal(workspace.given(name), given)  # type: ignore[arg-type]
         proposed = earlier if is_current else given
     labels = workspace.propose(name, example.photo, given, proposed, revision.probability)
+    changed = 0 if proposed is None else int(np.count_nonzero(proposed != (LIT if given is None else given)))
     assessment = Assessment(
         index,
         cluster,
@@ -67,7 +69,7 @@ def write_photo(
         Cause.UNLABELLED if given is None else revision.cause,
         has_given=given is not None,
         has_soft_labels=revision.probability is not None and not (is_trusted or plan.abstention),
-        changed=0.0 if proposed is None else float(np.mean(proposed != (0 if given is None else given))),
+        changed=changed / (shape[0] * shape[1]),
         held_back_pixels=0 if revision.held_back is None else int(np.count_nonzero(revision.held_back)),
         error_before=None if revision.error_before is None else float(revision.error_before),
         error_after=None if revision.error_after is None else float(revision.error_after),

@@ -136,7 +136,7 @@ def _teachers(workspace: Workspace, examples: Sequence[Example]) -> tuple[Photos
         try:
             read_own(index)
         except UserError as error:
-            note(f"{error} {workspace.layout.mask(examples[index].name)} is kept, but neither teaches nor is exported.")
+            note(f"{error} It is kept, but cannot teach the other masks.")
             return False
         return True
 

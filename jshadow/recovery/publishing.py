@@ -51,8 +51,10 @@ def labelled(workspace: Workspace, examples: Sequence[Example]) -> list[Labelled
 
 def write_exports(workspace: Workspace, examples: Sequence[Example], exports: Exports) -> None:
     """Of the photos that have a mask which can be read."""
-    tallies = {name: entry.tally for name, entry in workspace.entries.items()}
-    exports.write(labelled(workspace, [e for e in examples if (t := tallies[e.name]) and t.digest and t.is_readable]))
+    tallies = {name: entry.tally for name, entry in workspace.entries.items() if entry.tally and entry.tally.digest}
+    if exports.names and (unreadable := [name for name, tally in tallies.items() if not tally.is_readable]):
+        note(f"The exports leave out {len(unreadable)} mask(s) that cannot be read, such as {unreadable[0]}.")
+    exports.write(labelled(workspace, [e for e in examples if e.name in tallies and tallies[e.name].is_readable]))
     shutil.rmtree(workspace.layout.outdated, ignore_errors=True)
 
 

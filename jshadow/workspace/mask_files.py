@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from jshadow.errors import UserError
 from jshadow.formats.masks import Encoding, MaskValues, infer_labels
 from jshadow.formats.masks.raw import read_raw, runs
 from jshadow.formats.masks.values import colour_of
@@ -26,7 +27,13 @@ def read_mask(path: Path, encoding: Encoding, shape: tuple[int, ...]) -> LabelMa
     if raw.alpha is None and all(tuple(colour) in own for colour in raw.colours_of(np.unique(runs(raw.codes())[0]))):
         labels = encoding.decode(raw)
     else:
-        labels = infer_labels(path, MaskValues(ignore=encoding.void_value))
+        try:
+            labels = infer_labels(path, MaskValues(ignore=encoding.void_value))
+        except UserError as error:
+            values = ", ".join(value for value, _ in encoding.classes)
+            raise UserError(
+                f"{path}: holds other values than {values}, whose meaning is unclear. Repaint it."
+            ) from error
     check_aspect(labels.shape, shape, path)
     return resize_labels(labels, shape)
 

@@ -99,7 +99,7 @@ class Person:
         name, picture = self.choose()
         self.project.paint(name, mask := self.random.randrange(1, 90) > ROWS)
         self.say(picture, "corrected", mask)
-        self.recover() if self.random.random() < 0.5 else self.rearrange()
+        self.random.choice([self.recover, self.rearrange, self.review])()
 
     def delete(self):
         name, picture = self.choose()

@@ -1,12 +1,15 @@
 """What the command, the table, the summary, the report, the review and the exports say of a set."""
 
+import errno
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from jshadow.datasets.api import open_dataset
+from jshadow.errors import UserError
 from jshadow.io.images import write_png
 from jshadow.recovery.plan import Cause
 from jshadow.training.photos import load_photos
@@ -65,6 +68,7 @@ def test_a_mask_with_a_red_patch_is_kept_and_named_and_the_run_finishes(project,
     Image.fromarray(patched).save(project.path("a"))
     assert project.recover(coco=True)["unreadable"] == project.summary()["unreadable"] == ["a"]
     assert list(annotated(project)) == ["b", "c", "d"] and str(project.path("a")) in caplog.text
+    assert "The exports leave out 1 mask" in caplog.text
     np.testing.assert_array_equal(pixels(project.path("a")), patched)
 
 
@@ -112,3 +116,25 @@ def test_every_photo_has_probabilities_but_only_those_without_a_verdict_teach(pr
     assert len(list(project.out.glob("probabilities/*.png"))) == 4
     labelled = load_photos(open_dataset(project.out), 128).labelled
     assert [(each[..., 3] == PROBABILITY).all() for each in labelled] == [False, False, False, True]
+
+
+@pytest.mark.parametrize("failing", ["masks/c", "annotations.json", "report.html"])
+def test_a_full_disk_leaves_no_finished_look_and_the_next_run_finishes(project, monkeypatch, failing):
+    def replace_unless_full(partial, target, replace=Path.replace):
+        if failing in target.as_posix():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(partial, target)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=f"{failing}.*No space left"):
+        patch.setattr(Path, "replace", replace_unless_full)
+        project.recover(coco=True)
+    assert not (project.out / "summary.json").exists() and not any(project.out.rglob(".partial*"))
+    if failing == "masks/c":
+        with pytest.raises(UserError, match="has not finished"):
+            open_dataset(project.out)
+    assert project.recover(coco=True)["images"] == 4 and not (project.out / "earlier-masks").exists()
+
+
+def test_a_white_level_is_kept_with_the_folder(project):
+    project.recover(white=4095)
+    assert {example.white for example in open_dataset(project.out)} == {4095}
