@@ -18,7 +18,7 @@ from jshadow.io.record import Record
 from jshadow.labels import label_map
 from jshadow.workspace.identity import Identity
 from jshadow.workspace.layout import EARLIER, LABELLING, MASKS, SUMMARY, TABLE, Layout
-from jshadow.workspace.manifest import LIST, REVIEW, Assessment, Manifest, ManifestEntry, Run, Tally, Verdict
+from jshadow.workspace.manifest import LIST, REVIEW, SOURCE, Assessment, Manifest, ManifestEntry, Run, Tally, Verdict
 from jshadow.workspace.mask_files import AFTER, BEFORE, UNLABELLED, read_mask
 
 _SETTINGS = ("method", "alpha", "beta", "superpixels", "seed", "backbone", "prior")
@@ -38,21 +38,16 @@ def earlier_manifest(layout: Layout) -> Manifest | None:
     if not (summary or labelling or decisions):
         return None
     decisions, record, assessments = decisions or summary, Record.read(folder), _assessments(folder, summary)
-    verdicts = {
-        name: verdict
-        for kind, verdict in (("rejected", "rejected"), ("trusted", "trusted"), ("reviewed", "accepted"))
-        for name in decisions.get(kind, ())
-    }
+    verdicts = _verdicts(decisions, summary)
     masks = {
         path.relative_to(folder / MASKS).with_suffix("").as_posix() for path in (folder / MASKS).rglob("[!.]*.png")
     }
-    header, listed = summary or labelling, {*summary.get("rejected", ()), *decisions.get("trusted", ())}
+    header = summary or labelling
     manifest = Manifest(header.get("photos_folder"), header.get("ignore_value"), serial=1)
     for name in sorted({*assessments, *verdicts, *masks}):
-        written, verdict = record.get(layout.mask(name)), Verdict(verdicts.get(name, "open"))
+        written, (verdict, origin) = record.get(layout.mask(name)), verdicts.get(name, (Verdict.OPEN, ""))
         suffix = PurePosixPath(written.source).suffix if written and written.source else ""
         identity = Identity(written.source_digest) if written and written.source_digest else None
-        origin = "" if verdict is Verdict.OPEN else LIST if name in listed and not verdict.has_own_mask else REVIEW
         assessment, counts = assessments.get(name, (None, None))
         tally = Tally(written.digests[0], *counts) if counts and written and written.digests and not origin else None
         entry = ManifestEntry(name, suffix, earlier_key(name), identity, verdict, origin, 1, assessment, tally)
@@ -65,7 +60,7 @@ def earlier_manifest(layout: Layout) -> Manifest | None:
         clusters = [
             {key: value for key, value in each.items() if key != "photos"} for each in summary.get("clusters", ())
         ]
-        manifest.run = Run({name: summary.get(name) for name in _SETTINGS}, clusters, summary.get("abstention") or "")
+        manifest.run = Run({name: summary.get(name) for name in _SETTINGS}, clusters)
     return manifest
 
 
@@ -84,6 +79,17 @@ def upgrade(layout: Layout, manifest: Manifest, outputs: OutputFolder) -> None:
                 preview = read_photo(layout.preview(assessment.number))
                 seen = fingerprint(preview[:, : preview.shape[1] // 2])
                 manifest.entries[name] = entry._replace(identity=entry.identity._replace(fingerprint=seen))
+
+
+def _verdicts(decisions: dict[str, Any], summary: dict[str, Any]) -> dict[str, tuple[Verdict, str]]:
+    """With their origins. A photo could be in several of the lists, and the last of these then decided its mask."""
+    reported = set(summary.get("rejected", ()))
+    return {
+        **dict.fromkeys(summary.get("trusted", ()), (Verdict.TRUSTED, SOURCE)),
+        **{name: (Verdict.REJECTED, LIST if name in reported else REVIEW) for name in decisions.get("rejected", ())},
+        **dict.fromkeys(decisions.get("trusted", ()), (Verdict.TRUSTED, LIST)),
+        **dict.fromkeys(decisions.get("reviewed", ()), (Verdict.ACCEPTED, REVIEW)),
+    }
 
 
 def _copy_labels(
