@@ -78,6 +78,7 @@ RUNS = st.tuples(st.just("run"), st.integers(0, 5), st.integers(0, 5), st.none()
 EDITS = st.tuples(st.sampled_from(["edit", "copy", "add", "delete", "forget"]), st.integers(0, 9), st.integers(0, 9))
 
 
+@pytest.mark.slow
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(list(COMMANDS)), st.lists(RUNS | EDITS, min_size=3, max_size=8))
 def test_no_sequence_of_commands_edits_and_kills_loses_a_persons_byte(run, sets, usual, actions):
@@ -107,6 +108,7 @@ def test_no_sequence_of_commands_edits_and_kills_loses_a_persons_byte(run, sets,
             assert set(set_aside) <= {path.read_bytes() for path in out.glob(".jshadow/replaced/**/*.*")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["detect", "recover"])
 def test_a_kill_at_any_step_leaves_nothing_that_looks_edited(run, sets, tmp_path, command):
     for step in range(100):
