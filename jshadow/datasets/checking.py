@@ -18,7 +18,7 @@ from jshadow.formats.masks.values import UNNAMED, MaskValues
 from jshadow.formats.painting import label_encoding
 from jshadow.io.alignment import check_aspect, turn_by_shape
 from jshadow.io.depth import check_white
-from jshadow.io.images import read_turned_photo, turned_shape
+from jshadow.io.images import check_photo, turned_shape
 from jshadow.labels import LIT, SHADOW
 from jshadow.parallel import Spread, on_threads
 from jshadow.workspace import Workspace
@@ -89,11 +89,11 @@ def _inspect(example: Example, decode_photo: bool) -> Finding:
         shape = raw.shape if raw else example.annotation and example.as_drawn().shape
         found = Finding(raw and value_histogram(raw))
         if decode_photo or not shape:
-            photo, orientation = read_turned_photo(example.photo, example.white)
+            size, orientation = check_photo(example.photo, example.white)
             if shape:
-                way = turn_by_shape(shape, photo.shape, orientation)
-                check_aspect(shape := turned_shape(shape, way or 1), photo.shape, example.annotation or example.mask)
-                return found._replace(was_resized=shape != photo.shape[:2], may_be_turned=way is None)
+                way = turn_by_shape(shape, size, orientation)
+                check_aspect(shape := turned_shape(shape, way or 1), size, example.annotation or example.mask)
+                return found._replace(was_resized=shape != size, may_be_turned=way is None)
     except UserError as error:
         return Finding(problem=str(error))
     return found

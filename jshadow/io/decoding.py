@@ -91,6 +91,17 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
         return (image.height, image.width), _orientation(image)
 
 
+def is_whole_jpeg(path: Path) -> bool:
+    """Whether it is a JPEG that decodes. At an eighth of its size and in grey, that takes half as long to learn."""
+    with _opened(path) as file:
+        if not file.peek().startswith(b"\xff\xd8"):
+            return False
+        content = file.read()
+        check_size(*Image.open(file, formats=["JPEG"]).size[::-1])
+        reduced = cv2.IMREAD_REDUCED_GRAYSCALE_8 | cv2.IMREAD_IGNORE_ORIENTATION
+        return content.endswith(_JPEG_END) and cv2.imdecode(np.frombuffer(content, np.uint8), reduced) is not None
+
+
 def from_pillow(image: Image.Image) -> Picture:
     """Load an opened image, keeping its depth, palette and alpha."""
     image.load()

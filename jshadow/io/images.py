@@ -44,6 +44,15 @@ def read_turned_photo(path: Path, white: float | None = None) -> tuple[Photo, in
         raise UserError(f"{path}: {error}") from error
 
 
+def check_photo(path: Path, white: float | None = None) -> tuple[Size, int]:
+    """The size and the orientation of `read_turned_photo`, and its errors."""
+    if decoding.is_whole_jpeg(path):
+        shape, orientation = decoding.read_header(path)
+        return turned_shape(shape, orientation), orientation
+    photo, orientation = read_turned_photo(path, white)
+    return photo.shape[:2], orientation
+
+
 def as_rgb(picture: Picture, white: float | None = None) -> Photo:
     """`white` is for samples of more than 8 bits. Without it the file's stated depth decides, or else its samples."""
     if picture.palette is not None:

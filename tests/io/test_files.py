@@ -16,7 +16,7 @@ from jshadow.data.sample import generate_scene
 from jshadow.datasets.examples import Example
 from jshadow.errors import UserError
 from jshadow.io import decoding
-from jshadow.io.images import read_photo, turn
+from jshadow.io.images import check_photo, read_photo, turn
 
 PHOTO, MASK, _ = generate_scene(2, (96, 128))
 WHITE = MASK * np.uint8(255)
@@ -146,8 +146,9 @@ def test_a_jpeg_may_lack_its_end_marker_but_nothing_else(tmp_path, progressive):
         np.testing.assert_array_equal(read_photo(path), whole)
     for missing in (12, 300, len(content) // 2):
         path.write_bytes(content[:-missing])
-        with pytest.raises(UserError, match="truncated"):
-            read_photo(path)
+        for read in (read_photo, check_photo):
+            with pytest.raises(UserError, match="truncated"):
+                read(path)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -157,6 +158,7 @@ def test_every_orientation_beside_a_mistyped_tag(tmp_path, orientation):
     (clean := Image.Exif())[0x0112] = orientation
     expected = np.asarray(ImageOps.exif_transpose(Image.open(saved(PHOTO, tmp_path / "clean.jpg", exif=clean))))
     np.testing.assert_array_equal(read_photo(saved(PHOTO, tmp_path / "a.jpg", exif=exif)), expected)
+    assert check_photo(tmp_path / "a.jpg") == (expected.shape[:2], orientation)
     plane = np.arange(12.0).reshape(3, 4)
     np.testing.assert_array_equal(turn(plane, orientation), turn(plane.astype(np.uint8), orientation))
 
