@@ -19,7 +19,7 @@ from jshadow.parallel import Item
 Dataset = Annotated[
     str | None,
     typer.Argument(
-        help="A folder with images/ + masks/, ShadowImages/ + ShadowMasks/ or *_A/ + *_B/; or tfds:NAME:SPLIT.",
+        help="A folder: images/ + masks/ or labels/, ShadowImages/ + ShadowMasks/, *_A/ + *_B/; or tfds:NAME:SPLIT.",
         show_default=False,
     ),
 ]

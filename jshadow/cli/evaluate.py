@@ -13,7 +13,7 @@ from jshadow.cli.score_tables import comparison_table, score_table
 Datasets = Annotated[
     list[str] | None,
     typer.Argument(
-        help="Folders (images/ + masks/, ShadowImages/ + ShadowMasks/, *_A/ + *_B/) or tfds:NAME:SPLIT.",
+        help="Folders (images/ + masks/ or labels/, ShadowImages/ + ShadowMasks/, *_A/ + *_B/) or tfds:NAME:SPLIT.",
         show_default=False,
     ),
 ]
