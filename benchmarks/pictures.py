@@ -48,7 +48,7 @@ def main(scratch: Path) -> None:
 
     write_sample(scratch / "sample")
     run("annotate --images sample/images --strokes sample/strokes --out quick")
-    run("recover --images sample/images --masks quick --out cleaned --method paper")
+    run("recover --images sample/images --masks quick --out cleaned")
     write_sample(scratch / "unseen", count=8, seed=1)
     run("train cleaned --init shipped --out tuned")
     for words in (
@@ -66,6 +66,8 @@ def main(scratch: Path) -> None:
     write_jpeg(
         DOCS / "recovery.jpg", side_by_side(np.where(strokes.any(axis=2, keepdims=True), strokes, photo), *masks)
     )
+    stages = (read_photo(scratch / folder / name) for folder in ("quick", "cleaned/probabilities", "cleaned/masks"))
+    write_jpeg(DOCS / "method.jpg", side_by_side(photo, *stages))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+LOG_FLOOR = 8  # Added to L before its logarithm, so that noise in the black is not contrast.
 # Linear sRGB to CIE XYZ, each row divided by the D65 white point.
 _RELATIVE_XYZ = (
     (0.412453 / 0.95047, 0.357580 / 0.95047, 0.180423 / 0.95047),

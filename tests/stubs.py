@@ -47,7 +47,7 @@ class StubMethod:
     def __call__(self, driver, _):
         photos = driver.photos
         read = [photos.read(index) for index in driver.everything]
-        given = [label_map(each.mask, each.ignored) if photos.labelled[i] else None for i, each in enumerate(read)]
+        given = [labels for _, labels in read]
         self.seen = {name: (given[index], photos.trusted[index]) for index, name in enumerate(photos.names)}
 
         def revise(index):

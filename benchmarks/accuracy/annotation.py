@@ -17,6 +17,7 @@ from jshadow.annotation.segment import grow_strokes
 from jshadow.datasets.api import open_dataset
 from jshadow.formats.masks import MaskValues, read_mask
 from jshadow.io.images import read_photo
+from jshadow.labels import SHADOW, VOID
 from jshadow.metrics import count_pixels, pool
 from jshadow.throughput.timing import time_once
 
@@ -52,7 +53,8 @@ def outlines() -> None:
     with tempfile.TemporaryDirectory() as out:
         annotate_folder(root / "images", root / "strokes", Path(out))
         for example in open_dataset(root, values=MaskValues(ignore="128")):
-            photo, truth, ignored, _ = example.read_all()
+            photo, labels = example.load()
+            truth, ignored = labels == SHADOW, labels == VOID
             drawn = read_photo(next((root / "strokes").glob(f"{example.name}*")))
             strokes = drawn.min(axis=2) > 180, (drawn[..., 0] > 170) & (drawn[..., 1] < 90)
             masks = {"annotate": read_mask(Path(out) / f"{example.name}.png")}

@@ -17,7 +17,7 @@ from benchmarks.paths import DATA, ROOT
 from jshadow.metrics import Counts
 
 TRAIN, TEST = DATA / "sbu/train", DATA / "sbu/test"
-SEEDS, DRAWS = (0, 1), 2000
+DRAWS = 2000
 SCHEDULES = {"semantic": (320, 900), "fcn": (192, 250), "stacked": (192, 4000)}  # The size and the steps.
 
 
@@ -72,12 +72,15 @@ def rates(counts: np.ndarray) -> np.ndarray:
 
 
 def main(
-    scratch: Path, models: list[str] = ("semantic", "stacked"), labels: list[str] = ("lazy", "recovered", "careful")
+    scratch: Path,
+    models: list[str] = ("semantic",),
+    labels: list[str] = ("lazy", "recovered", "careful"),
+    seeds: list[int] = (0,),
 ) -> None:
-    """The defaults take about 45 minutes on two cores. The labels `hard` are the recovered masks alone."""
+    """The defaults take about 20 minutes on two cores. The labels `hard` are the recovered masks alone."""
     folders = prepare(scratch)
     for model in models:
-        runs = {kind: [train(scratch, model, kind, folders[kind], seed) for seed in SEEDS] for kind in labels}
+        runs = {kind: [train(scratch, model, kind, folders[kind], seed) for seed in seeds] for kind in labels}
         for test_set in (scratch / "held", TEST):
             counts = {kind: np.stack([counts_of(each, scratch, test_set) for each in runs[kind]]) for kind in labels}
             photos = counts["lazy"].shape[1]

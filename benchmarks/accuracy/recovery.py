@@ -1,146 +1,168 @@
-"""Recovered masks against the careful ones, for lazy and simulated noise, small sets, and cleanlab."""
+"""Recovered masks against the careful ones. SCRATCH keeps the features between runs.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+The split `held` is for choosing settings, and `test` for the report.
+"""
+
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import typer
+from scipy.stats import spearmanr
 
-from benchmarks.data.noisy_sets import KINDS, Noisy, noisy_set
+from benchmarks.data.noisy_sets import KINDS, Noisy, generated_set, noisy_set, read_mask, read_plane, real_set
 from benchmarks.paths import DATA
 from jshadow.cli.common import enable_compilation_cache
-from jshadow.datasets.api import open_dataset
-from jshadow.formats.masks import MaskValues
+from jshadow.io.images import read_photo
+from jshadow.io.outputs import file_digest
+from jshadow.labels import SHADOW, label_map
 from jshadow.metrics import count_pixels, pool
 from jshadow.parallel import thread_map
-from jshadow.recovery.driver import Driver
+from jshadow.recovery.driver import Labelled, Photos
 from jshadow.recovery.methods import make_plan, start_driver
-from jshadow.recovery.pipeline import open_photos
-from jshadow.recovery.semantic.consulted import consult_set
-from jshadow.recovery.semantic.describe import features
-from jshadow.recovery.semantic.described import describe_photos
-from jshadow.recovery.settings import DEFAULTS, Method, Settings, choose_settings
+from jshadow.recovery.plan import Plan
+from jshadow.recovery.settings import choose_settings
 from jshadow.recovery.store import FolderStore
-from jshadow.regions.canvas import restore
-from jshadow.regions.cells import region_numbers
 
 app = typer.Typer(help=__doc__, callback=enable_compilation_cache)
+_MIXED = 128  # In the truth of `outlines`, the pixels that belong to both sides.
 
 
-def driver_for(examples: Sequence[Noisy], settings: Settings, scratch: Path) -> Driver:
-    return start_driver(open_photos(examples), settings, FolderStore(scratch / ".work"))
+class Outcome(NamedTuple):
+    """Of each photo, before and after. The last axis of `counts` is that of `Counts`."""
+
+    counts: np.ndarray
+    estimates: np.ndarray
+    is_untouched: np.ndarray
+    causes: np.ndarray
+
+    def rates(self) -> np.ndarray:
+        """Before and after: the BER and the wrong pixels, in per cent."""
+        scores = [pool(self.counts[:, when]).scores() for when in range(2)]
+        return np.array([[each["ber"], 100 - each["accuracy"]] for each in scores])
+
+    def errors(self) -> np.ndarray:
+        shadow, missed, lit, false = np.moveaxis(self.counts, -1, 0)
+        return (missed + false) / (shadow + lit)
+
+    def iou_losses(self) -> np.ndarray:
+        shadow, missed, _, false = np.moveaxis(self.counts, -1, 0)
+        return -np.diff((shadow - missed + 1) / (shadow + false + 1))[:, 0]
+
+    def of(self, chosen: np.ndarray | slice) -> "Outcome":
+        return Outcome(*(column[chosen] for column in self))
+
+    def __str__(self) -> str:
+        before, after = self.rates()
+        cuts, losses, errors = (
+            100 * (1 - after / np.maximum(before, 1e-9)).clip(-9.99),
+            self.iou_losses(),
+            self.errors(),
+        )
+        ranks = [spearmanr(self.estimates[:, i], errors[:, i])[0] if np.ptp(errors[:, i]) else np.nan for i in range(2)]
+        causes = {str(cause): int(n) for cause, n in zip(*np.unique_counts(self.causes), strict=True) if cause}
+        return (
+            "{:.2f} / {:.2f} to {:.2f} / {:.2f} (cut {:.0f}% / {:.0f}%)".format(*before, *after, *cuts)
+            + f" | {self.is_untouched.mean():.0%} untouched"
+            + f" | of {len(losses)}, {np.sum(losses > 0.1)} lose 0.1 of IoU, the worst {losses.max():.2f}"
+            + " | errors {:.2%}, {:.2%}; estimated {:.2%}, {:.2%};".format(*errors.mean(0), *self.estimates.mean(0))
+            + " ranks {:.2f}, {:.2f} | {}".format(*ranks, causes)
+        )
 
 
-def score(examples: Sequence[Noisy], masks: Iterable[np.ndarray]) -> np.ndarray:
-    """The BER, the share of wrong pixels, and the share of masks that are as they were given."""
-    counts, untouched = [], []
-    for example, mask in zip(examples, masks, strict=True):
-        counts.append(count_pixels(example.careful_mask(), mask))
-        untouched.append(example.mask is not None and np.array_equal(mask, example.as_drawn() == 1))
-    scores = pool(counts).scores()
-    return np.array([scores["ber"], 100 - scores["accuracy"], 100 * np.mean(untouched)])
+def plan_for(examples: Sequence[Noisy], method: str, scratch: Path, trusted: Collection[int] = ()) -> Plan:
+    """The method `prior` is the semantic one with the shipped detector."""
 
+    def read(index: int) -> Labelled:
+        photo, mask, _ = examples[index]
+        return read_photo(photo), mask and label_map(read_mask(mask))
 
-def recovered(examples: Sequence[Noisy], method: str, scratch: Path) -> Iterable[np.ndarray]:
-    """The method `prior` is the semantic one with the shipped detector, and `input` changes nothing."""
-    if method == "input":
-        return thread_map(lambda example: example.read()[1], examples)
+    names = [each.photo.stem for each in examples]
+    pair_keys = [f"{each.photo} {each.mask and file_digest(each.mask)}" for each in examples]
+    is_trusted = [index in trusted for index in range(len(examples))]
+    photos = Photos(names, read, is_trusted, [str(each.photo) for each in examples], pair_keys)
     settings = choose_settings("semantic", prior="shipped") if method == "prior" else choose_settings(method)
-    plan = make_plan(driver_for(examples, settings, scratch), settings)
-    return thread_map(lambda index: plan.revise(index).after, range(len(examples)))
+    return make_plan(start_driver(photos, settings, FolderStore(scratch / ".work")), settings)
 
 
-def score_method(examples: Sequence[Noisy], method: str, scratch: Path) -> np.ndarray:
-    return score(examples, recovered(examples, method, scratch))
+def recover(
+    examples: Sequence[Noisy], scratch: Path, method: str = "semantic", trusted: Collection[int] = ()
+) -> Outcome:
+    plan = plan_for(examples, method, scratch, trusted)
+
+    def score(index: int) -> tuple:
+        revision, truth = plan.revise(index), read_plane(examples[index].truth)
+        before, after = (np.broadcast_to(np.equal(each, SHADOW), truth.shape) for each in revision[:2])
+        is_mixed = (truth == _MIXED) & ("outlines" in examples[index].truth.parts)
+        counts = [count_pixels(truth > 125, mask, is_mixed) for mask in (before, after)]
+        estimates = np.array([revision.error_before, revision.error_after], float)
+        return counts, estimates, np.array_equal(before, after), "not judged" if plan.abstention else revision.cause
+
+    return Outcome(*map(np.array, zip(*thread_map(score, range(len(examples))), strict=True)))
 
 
-def show(title: str, results: dict[str, np.ndarray]) -> None:
-    cells = (
-        f"| {name} {ber:.2f} / {wrong:.2f}% ({kept:.0f}% untouched)" for name, (ber, wrong, kept) in results.items()
-    )
-    print(title, *cells, flush=True)
+def joined(outcomes: Sequence[Outcome]) -> Outcome:
+    return Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
 
 
 @app.command()
-def noise(
-    scratch: Path, split: str = "test", kinds: list[str] = KINDS, methods: list[str] = ("semantic", "prior")
-) -> None:
-    """BER / wrong pixels. SCRATCH keeps the features between runs."""
+def noise(scratch: Path, split: str = "test", kinds: list[str] = KINDS, methods: list[str] = ("semantic",)) -> None:
+    """Each kind of simulated noise, as BER / wrong pixels."""
     for kind in kinds:
+        for method in methods:
+            print(f"{kind}, {method}: {recover(noisy_set(split, kind, scratch), scratch, method)}", flush=True)
+
+
+@app.command()
+def small(scratch: Path, split: str = "test") -> None:
+    """The split, dealt at random into sets of 4, 8, 12 and 30 photos."""
+    for kind in ("lazy", "careful"):
         examples = noisy_set(split, kind, scratch)
-        show(f"{split} {kind}", {name: score_method(examples, name, scratch) for name in ("input", *methods)})
+        for count in (4, 8, 12, 30):
+            order = np.random.default_rng(count).permutation(len(examples))
+            sets = order[: len(order) // count * count].reshape(-1, count)
+            print(f"{kind}, sets of {count}: {joined([recover([examples[i] for i in s], scratch) for s in sets])}")
+
+
+@app.command()
+def reviewed(scratch: Path, split: str = "test") -> None:
+    """One half of a lazy set, before and after the other is corrected: every second mask, or the worst-ranked."""
+    examples = noisy_set(split, "lazy", scratch)
+    first = recover(examples, scratch)
+    remaining = first.estimates[:, 1]
+    for name, is_done in (
+        ("every second", np.arange(len(examples)) % 2 == 0),
+        ("worst", remaining > np.median(remaining)),
+    ):
+        corrected = [
+            each._replace(mask=each.truth) if done else each for each, done in zip(examples, is_done, strict=True)
+        ]
+        second = recover(corrected, scratch, trusted=set(np.flatnonzero(is_done)))
+        print(f"{name}, before: {first.of(~is_done)}\n{name}, after: {second.of(~is_done)}")
 
 
 @app.command()
 def fill(scratch: Path, split: str = "test") -> None:
     """Every fourth photo of a set with lazy masks has none. Only those are scored."""
     examples = noisy_set(split, "lazy", scratch)
-    examples[::4] = [replace(example, mask=None) for example in examples[::4]]
-    found = {name: list(recovered(examples, name, scratch))[::4] for name in ("semantic", "prior")}
-    show(f"{split} filled", {name: score(examples[::4], masks) for name, masks in found.items()})
+    examples[::4] = [example._replace(mask=None) for example in examples[::4]]
+    for method in ("semantic", "prior"):
+        print(f"{method}: {recover(examples, scratch, method).of(np.s_[::4])}")
 
 
 @app.command()
-def outlines(scratch: Path) -> None:
-    """Objects that people have outlined twice. The second outlines are recovered, and scored against the first."""
-    root = DATA / "outlines"
-    truths = [each.read_all() for each in open_dataset(root, values=MaskValues(ignore="128"))]
-    examples = open_dataset(root, masks=root / "other_masks")
-    for method in ("input", "semantic", "prior"):
-        masks = zip(truths, recovered(examples, method, scratch), strict=True)
-        print(method, pool(count_pixels(truth.mask, mask, truth.ignored) for truth, mask in masks).scores())
-
-
-@app.command()
-def small(scratch: Path, split: str = "test", draws: int = 8) -> None:
-    """The mean over random draws of 1, 10 and 30 photos with lazy masks."""
-    for count in (1, 10, 30):
-        repeats = range(draws * (5 if count == 1 else 1))
-        sets = [noisy_set(split, "lazy", scratch, count, draw) for draw in repeats]
-        results = {
-            method: np.array([score_method(examples, method, scratch) for examples in sets])
-            for method in ("input", "semantic")
-        }
-        worse = (results["semantic"] > results["input"]).sum(axis=0)[:2]
-        show(f"{split}, {len(sets)} draws of {count} (worse in {worse})", {m: r.mean(0) for m, r in results.items()})
-
-
-@app.command()
-def cleanlab(scratch: Path, split: str = "test") -> None:
-    """Flip the regions that cleanlab flags, from five-fold predictions on the semantic method's features."""
-    from cleanlab.filter import find_label_issues
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import GroupKFold, cross_val_predict
-    from sklearn.preprocessing import StandardScaler
-
-    examples = noisy_set(split, "lazy", scratch)
-    settings = DEFAULTS[Method.SEMANTIC]
-    driver = driver_for(examples, settings, scratch)
-    described = describe_photos(driver, settings)
-    cases, canvas = list(map(consult_set(driver, described, settings).case, driver.own)), described.canvas
-    shares, weights = map(np.stack, zip(*(case.labels for case in cases), strict=True))
-    used = weights > 0
-    labels, groups = (shares[used] > 0.5).astype(int), np.nonzero(used)[0]
-    points = np.stack([features(case.regions.appearance, canvas) for case in cases])[used]
-    points = StandardScaler(copy=False).fit_transform(points)
-    model = LogisticRegression(C=1e-3, max_iter=60)
-    logistic = cross_val_predict(model, points, labels, groups=groups, cv=GroupKFold(5), method="predict_proba")[:, 1]
-    ours = np.stack([case.evidence.scores for case in cases])[used]
-
-    results = {method: score_method(examples, method, scratch) for method in ("input", "semantic")}
-    for name, chances in (("logistic", logistic), ("our leave-scene-out scores", ours)):
-        for rule in ("prune_by_noise_rate", "confident_learning"):
-            change = np.zeros(used.shape, np.int8)
-            flagged = find_label_issues(labels, np.column_stack([1 - chances, chances]), filter_by=rule, n_jobs=1)
-            change[used] = flagged * (1 - 2 * labels)
-            masks = []
-            for example, case, by_region in zip(examples, cases, change, strict=True):
-                mask = example.read()[1]
-                flips = restore(by_region[region_numbers(case.regions.choice, canvas)], mask.shape)
-                masks.append(np.where(flips == 0, mask, flips > 0))
-            results[f"cleanlab {rule} on {name}"] = score(examples, masks)
-    show(split, results)
+def others(scratch: Path, first_style: int = 1000) -> None:
+    """Masks of other things: people's outlines of cells and of objects, and generated sets in unseen styles."""
+    for name in ("fluorescence", "phase"):
+        for masks in ("crowd_masks", "other_crowd_masks", "masks"):
+            print(f"{name} {masks}: {recover(real_set(DATA / 'classes/cells' / name, masks), scratch)}", flush=True)
+    print(f"outlines: {recover(real_set(DATA / 'outlines', 'other_masks'), scratch)}")
+    print(f"people: {recover(real_set(DATA / 'penn-fudan/test', 'masks'), scratch)}")
+    for kind in ("rims", "lines"):
+        outcomes = [recover(generated_set(kind, first_style + style, scratch), scratch) for style in range(8)]
+        worst = max(np.diff(each.rates()[:, 0])[0] for each in outcomes)
+        print(f"{kind}, eight sets, whose BER rises by at most {worst:.2f}: {joined(outcomes)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from scipy import ndimage
+from skimage.measure import label as label_pieces
 from skimage.segmentation import felzenszwalb
 
 from jshadow.annotation.segment import grow_strokes
@@ -66,9 +67,36 @@ def shrunk(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> 
 
 
 def shifted(photo: np.ndarray, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Drawn on a frame that was a little displaced. No rule is ever fitted on this kind."""
-    move = np.column_stack([np.eye(2), random.uniform(-0.01, 0.01, 2) * np.hypot(*mask.shape)])
+    """Drawn on a frame that was displaced by 0.6% to 1.5%. Nothing is ever fitted on this kind."""
+    angle, length = random.uniform(0, 2 * np.pi), random.uniform(0.006, 0.015) * np.hypot(*mask.shape)
+    move = np.column_stack([np.eye(2), length * np.array([np.cos(angle), np.sin(angle)])])
     return cv2.warpAffine(mask.astype(np.uint8), move, mask.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0
+
+
+def wobbly(photo: np.ndarray, labels: np.ndarray, random: np.random.Generator, reach: float = 0.01) -> np.ndarray:
+    """An unsteady hand, whose outlines stray to either side. It takes a mask, or a map of classes."""
+    knots, deviation = random.integers(5, 20), random.uniform(0.3, 1) * reach * np.hypot(*labels.shape)
+    strays = random.normal(0, deviation, (knots, knots, 2)).astype(np.float32)
+    places = np.indices(labels.shape, np.float32)[::-1].transpose(1, 2, 0)
+    places = places + cv2.resize(strays, labels.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    warped = cv2.remap(labels.astype(np.uint8), places, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    return warped.astype(labels.dtype)
+
+
+def missed(photo: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Careful outlines, but whole pieces are overlooked: any but the largest, each by chance."""
+    pieces = label_pieces(labels, connectivity=2)
+    areas = np.bincount(pieces.ravel(), labels.ravel() > 0)
+    is_missed = (random.random(len(areas)) < random.uniform(0.15, 0.6)) & (areas < areas.max())
+    return labels * ~is_missed[pieces]
+
+
+def confused(photo: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """In a map of classes, one piece in seven is given another class."""
+    pieces = label_pieces(labels, connectivity=2)
+    is_wrong = (random.random(pieces.max() + 1) < 1 / 7) & (np.arange(pieces.max() + 1) > 0)
+    others = random.integers(1, max(2, labels.max() + 1), len(is_wrong), labels.dtype)
+    return np.where(is_wrong[pieces], others[pieces], labels)
 
 
 def scribble(area: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -135,5 +163,5 @@ def things(photo: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 NOISES = {
     noise.__name__: noise
-    for noise in (polygons, spilled, shrunk, blobs, emptied, shifted, strokes, overrun, thresholded)
+    for noise in (polygons, spilled, shrunk, blobs, emptied, missed, wobbly, shifted, strokes, overrun, thresholded)
 }

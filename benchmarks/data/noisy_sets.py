@@ -1,77 +1,109 @@
-"""Sets of photos with lazy, careful or simulated masks, and the masks that they should have."""
+"""Sets of photos with real or simulated noisy masks, and the masks that they should have."""
 
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from benchmarks.data import noise
+from benchmarks.data import generated, noise
 from benchmarks.paths import DATA
-from jshadow.datasets.api import open_dataset
-from jshadow.datasets.examples import Example
-from jshadow.formats.masks import read_mask, write_mask
-from jshadow.io.images import read_photo, write_jpeg
-from jshadow.io.listing import find_files
+from jshadow.io.images import read_photo, write_jpeg, write_png
 from jshadow.parallel import thread_map
 
 SHADOW_FREE = {"shadow-free": 0.12, "mostly-shadow-free": 0.5}  # The share of such photos in a careful set.
-# The last three kinds of mask are exact, and must be left alone.
-KINDS = ("lazy", "careful", "mixed", "broken", *noise.NOISES, *SHADOW_FREE, "twigs", "careful-twigs", "things")
+EXACT = ("twigs", "careful-twigs", "things")  # These masks must be left alone, like the careful ones.
+KINDS = ("lazy", "careful", "mixed", "broken", *noise.NOISES, *SHADOW_FREE, *EXACT)
 
 
-@dataclass(frozen=True)
-class Noisy(Example):
-    truth: Path = Path()
-    number: int = 0  # The photo's place in its split.
+class Noisy(NamedTuple):
+    photo: Path
+    mask: Path | None
+    truth: Path
 
-    def careful_mask(self) -> np.ndarray:
-        return read_mask(self.truth)
+
+def read_plane(path: Path) -> np.ndarray:
+    return np.asarray(Image.open(path).convert("L"))
+
+
+def read_mask(path: Path) -> np.ndarray:
+    return read_plane(path) > 125
 
 
 @cache
-def careful_set(split: str) -> list[Example]:
-    return open_dataset(DATA / "sbu" / split, decode_photos=False)
+def shadow_photos(split: str) -> list[Path]:
+    """Of `sbu/test` or `sbu/train`. The latter has two parts: the refiner is "fitted" on one, and one is "held" out.
+
+    They take turns in runs of names, which keeps most series of photos on one side.
+    """
+    if split in ("fitted", "held"):
+        return [path for n, path in enumerate(shadow_photos("train")) if (n // 5 % 4 == 3) == (split == "held")]
+    return sorted((DATA / "sbu" / split / "images").iterdir())
+
+
+def beside(photo: Path, folder: str = "masks") -> Path:
+    return photo.parents[1] / folder / f"{photo.stem}.png"
+
+
+def real_set(folder: Path, masks: str) -> list[Noisy]:
+    """People's masks, in a folder beside the more careful `masks`."""
+    return [Noisy(photo, beside(photo, masks), beside(photo)) for photo in sorted((folder / "images").iterdir())]
 
 
 def noisy_set(split: str, kind: str, scratch: Path, count: int | None = None, draw: int = 0) -> list[Noisy]:
     """All of a split, or `count` photos drawn at random. Simulated files are kept under `scratch`."""
-    examples = careful_set(split)
-    chosen = sorted(np.random.default_rng([draw, count or 0]).permutation(len(examples))[:count].tolist())
+    photos = shadow_photos(split)
+    chosen = sorted(np.random.default_rng([draw, count or 0]).permutation(len(photos))[:count].tolist())
     if kind in SHADOW_FREE:
-        free = find_files(DATA / "shadow-free" / split)
+        free = sorted((DATA / "shadow-free" / ("test" if split == "test" else "train")).iterdir())
         order = np.random.default_rng(draw).permutation(len(free))[: round(SHADOW_FREE[kind] * len(chosen))]
-        added = [_without_shadow(free[index], index, scratch / "shadow-free" / split) for index in order]
-        return noisy_set(split, "careful", scratch, len(chosen) - len(added), draw) + added
-    made = thread_map(lambda index: _simulate(examples, index, kind, scratch / kind / split), chosen)
-    return [replace(example, number=index) for example, index in zip(made, chosen, strict=True)]
+        added = [_without_shadow(free[index], scratch / "shadow-free") for index in order]
+        return noisy_set(split, "careful", scratch, round(len(added) / SHADOW_FREE[kind]) - len(added), draw) + added
+    return list(thread_map(lambda index: _simulate(photos, index, kind, scratch / kind / split), chosen))
 
 
-def _without_shadow(photo: Path, index: int, folder: Path) -> Noisy:
-    path = folder / f"{photo.stem}.png"
-    write_mask(path, np.zeros(read_photo(photo).shape[:2], bool))
-    return Noisy(photo.stem, photo, path, truth=path, number=1000 + index)
+def generated_set(kind: str, style: int, scratch: Path, count: int = 12) -> list[Noisy]:
+    """Faint "rims" under coarse polygons, or traced "lines" on photos of `sbu/test`."""
+    made = []
+    for number in range(count):
+        files = Noisy(*(scratch / kind / f"{style}-{number}-{part}.png" for part in Noisy._fields))
+        if not files.truth.exists():
+            random = np.random.default_rng([style, number])
+            if kind == "rims":
+                photo, truth = generated.soft_spots(style, random)
+            else:
+                photo, truth = generated.traced_lines(style, read_photo(random.choice(shadow_photos("test"))), random)
+            mask = noise.polygons(photo, truth, random) if kind == "rims" else truth
+            for path, pixels in zip(files, (photo, mask * np.uint8(255), truth * np.uint8(255)), strict=True):
+                write_png(path, pixels)
+        made.append(files)
+    return made
 
 
-def _simulate(examples: list[Example], index: int, kind: str, folder: Path) -> Noisy:
-    name, photo, careful = examples[index].name, examples[index].photo, examples[index].mask
+def _without_shadow(photo: Path, folder: Path) -> Noisy:
+    write_png(path := folder / f"{photo.stem}.png", np.zeros(read_photo(photo).shape[:2], np.uint8))
+    return Noisy(photo, path, path)
+
+
+def _simulate(photos: list[Path], index: int, kind: str, folder: Path) -> Noisy:
+    photo, careful = photos[index], beside(photos[index])
     if kind == "lazy" or (kind == "mixed" and index % 3 == 0):  # Of mixed annotators, one in three is lazy.
-        return Noisy(name, photo, careful.parents[1] / "lazy_masks" / careful.name, truth=careful)
+        return Noisy(photo, beside(photo, "lazy_masks"), careful)
     if kind in ("careful", "mixed") or (kind == "broken" and index % 10 != 3):
-        return Noisy(name, photo, careful, truth=careful)
-    path = folder / careful.name
-    photo = folder / photo.name if kind.endswith("twigs") else photo
+        return Noisy(photo, careful, careful)
+    path, shown = folder / careful.name, folder / photo.name if kind.endswith("twigs") else photo
     if not path.exists():
-        (pixels, mask), random = examples[index].read(), np.random.default_rng(index)
+        pixels, mask, random = read_photo(photo), read_mask(careful), np.random.default_rng(index)
         if kind.endswith("twigs"):
             pixels, lines = noise.twigs(pixels, random)
-            write_jpeg(photo, pixels, 92)
+            write_jpeg(shown, pixels, 92)
             mask = lines if kind == "twigs" else lines | mask
         elif kind == "things":
             mask = noise.things(pixels, random)
         elif kind == "broken":
-            mask = noise.broken(mask, examples[(index + len(examples) // 2) % len(examples)].read()[1], index // 10)
+            mask = noise.broken(mask, read_mask(beside(photos[(index + len(photos) // 2) % len(photos)])), index // 10)
         else:
             mask = noise.NOISES[kind](pixels, mask, random)
-        write_mask(path, mask)
-    return Noisy(name, photo, path, truth=path if kind in KINDS[-3:] else careful)
+        write_png(path, mask * np.uint8(255))
+    return Noisy(shown, path, path if kind in EXACT else careful)

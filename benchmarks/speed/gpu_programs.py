@@ -26,14 +26,15 @@ from jshadow.models.saved import open_finished
 from jshadow.recovery.driver import batch_length
 from jshadow.recovery.paper import cluster, describe
 from jshadow.recovery.paper import method as paper
-from jshadow.recovery.placing import Placed
-from jshadow.recovery.semantic import consulted, described
+from jshadow.recovery.semantic import crossfit
 from jshadow.recovery.semantic import method as stages
-from jshadow.recovery.semantic.consult import Evidence
-from jshadow.recovery.semantic.decision import load_weights
-from jshadow.recovery.semantic.describe import FEATURES, LAYERS, SIDE, Views
-from jshadow.recovery.semantic.prior import Prior
-from jshadow.recovery.semantic.propose import Case
+from jshadow.recovery.semantic.canvas import SIDE, Marks
+from jshadow.recovery.semantic.evidence import Case
+from jshadow.recovery.semantic.features import FEATURES, LAYERS
+from jshadow.recovery.semantic.refiner import EMBEDDING, SET_NAMES
+from jshadow.recovery.semantic.scores import Models
+from jshadow.recovery.semantic.stages import Context
+from jshadow.recovery.semantic.weights import load_refiner
 from jshadow.recovery.settings import DEFAULTS, Method
 from jshadow.regions.canvas import Canvas
 from jshadow.regions.textons import LOCATIONS, WORDS
@@ -71,27 +72,20 @@ def loo() -> dict[str, Any]:
 
 def semantic_stages() -> dict[str, Any]:
     settings, programs = DEFAULTS[Method.SEMANTIC], {}
-    canvas = Canvas.for_superpixels(settings.superpixels)
     length = batch_length(SHAPE.photos, stages.photo_bytes(settings))
     batch = partial(rows, length)
 
     def stage(function: Any, *arguments: Any) -> Any:
-        programs[function.__name__] = compile_program(function, *arguments, canvas=canvas)
-        results = function.eval_shape(*arguments, canvas=canvas)
-        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), results)
+        programs[function.__name__] = compile_program(function, *arguments)
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), function.eval_shape(*arguments))
 
-    placed = Placed(batch("u1", *canvas.shape, 3), batch("i1", *canvas.shape), batch("i4", 2))
-    choice = stage(described.segment_batch, placed.photo)
-    views = Views(placed.photo, batch("u1", SIDE, SIDE, 3), batch("bool"))
-    regions = stage(described.describe_batch, (views, choice), backbone(max(LAYERS)))
-    labels = stage(described.label_batch, (choice, placed.marks))
-    stage(consulted.moments_batch, (regions.appearance, labels))
-    model, regions_of = lssvm.Model(batch("f4", FEATURES), batch("f4")), labels.shares
-    found = stage(consulted.predict_batch, (regions.appearance, labels, model, regions_of))
-    signs, number, amount = batch("f4", len(found.signs)), batch("i4"), batch("f4")
-    evidence = Evidence(found.scores, signs, signs, number, number, amount, amount, amount, batch("f4", FEATURES))
-    prior = Prior(batch("u1", *canvas.shape), regions_of, batch("bool"))
-    stage(stages.propose_batch, Case(placed, regions, labels, evidence, prior), load_weights())
+    photo, marks = batch("u1", SIDE, SIDE, 3), Marks(batch("u1", 1, SIDE, SIDE), batch("u1", SIDE, SIDE))
+    features = stage(crossfit.embed_batch, photo, backbone(max(LAYERS)))
+    stage(crossfit.moments_batch, (features, marks))
+    scores = stage(crossfit.predict_batch, (features, Models(batch("f4", FEATURES, 1), batch("f4", 1))))
+    case, refiner = Case(photo, marks, scores.levels, features.affinity, marks.shares, batch("bool")), load_refiner()
+    stage(stages.survey_batch, case, refiner)
+    stage(stages.refine_batch, case, refiner, Context(rows(1, "f4", EMBEDDING), rows(1, "f4", len(SET_NAMES))))
     return per_photo(programs, length, stages.photo_bytes(settings))
 
 

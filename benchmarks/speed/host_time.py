@@ -28,7 +28,7 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
     from jshadow.recovery import driver, methods
     from jshadow.recovery.paper import cluster, describe, solve
     from jshadow.recovery.pipeline import recover_dataset
-    from jshadow.recovery.semantic import consulted, described
+    from jshadow.recovery.semantic import crossfit
     from jshadow.recovery.semantic import method as semantic
     from jshadow.recovery.settings import choose_settings
 
@@ -41,7 +41,7 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
             recordings.setdefault(name, []).append(result := function(*arguments, **options))
             return result
 
-        call.lower = function.lower
+        call.lower, call.__qualname__ = function.lower, name
         return call
 
     def run() -> None:
@@ -52,7 +52,7 @@ def recovery(method: str, scratch: Path) -> Callable[[], None]:
     methods.batch_length = lambda *_: BATCH
     driver._BATCHES_AT_ONCE = 1  # Keeps the calls in order, and a CPU from two batched factorisations at once.
     scheduling.thread_map = lambda function, items, workers: map(function, items)
-    for module in (semantic, described, consulted, cluster, describe, solve, scheduling):
+    for module in (semantic, crossfit, cluster, describe, solve, scheduling):
         for name, function in vars(module).items():
             if hasattr(function, "trace") and hasattr(function, "lower"):
                 setattr(module, name, replayable(name, function))

@@ -12,7 +12,7 @@ from jshadow.evaluation.of_files import score_folders
 from jshadow.metrics import pool
 from jshadow.regions.texture import mr8_bank
 
-RUNS = ("paper", "peer", "paper", *("semantic", "semantic@f40683e") * 3)
+RUNS = ("paper", "peer", "paper", *("semantic", "semantic@cb87edb") * 3)
 
 
 def main(split: str = "train", runs: list[str] = RUNS) -> None:

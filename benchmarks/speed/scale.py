@@ -19,8 +19,7 @@ from jshadow.formats.masks import write_mask
 from jshadow.io.images import resize, write_jpeg
 from jshadow.models.dinov2_sizes import WIDTH
 from jshadow.parallel import thread_map
-from jshadow.recovery.semantic.scenes import find_scenes
-from jshadow.recovery.settings import DEFAULTS, Method
+from jshadow.recovery.semantic.scenes import SAME_SCENE, find_scenes
 from jshadow.throughput.timing import time_once
 from jshadow.training.augmentation import recolour
 from jshadow.training.sampling import random_flip
@@ -90,7 +89,6 @@ def clustering(photos: int = 40_000) -> None:
 @app.command()
 def scenes(photos: list[int] = (40_000, 400_000)) -> None:
     """Grouping alone, on simulated signatures. A tenth of the photos are second shots, barely alike enough."""
-    threshold = DEFAULTS[Method.SEMANTIC].same_scene
     # As of real signatures, the variance falls with each direction, and unrelated photos have a cosine near 0.68.
     deviations = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.35
     deviations *= (0.32 / np.square(deviations).sum()) ** 0.5
@@ -101,8 +99,8 @@ def scenes(photos: list[int] = (40_000, 400_000)) -> None:
         signatures = own + np.float32((0.68 / WIDTH) ** 0.5)
         signatures /= np.linalg.norm(signatures, axis=1, keepdims=True)
         fingerprints = [random.bytes(32).hex() for _ in range(count)]
-        found, seconds = time_once(partial(find_scenes, signatures, fingerprints, threshold))
-        are_alike = (signatures[:pairs] * signatures[-pairs:]).sum(axis=1) >= threshold
+        found, seconds = time_once(partial(find_scenes, signatures, fingerprints))
+        are_alike = (signatures[:pairs] * signatures[-pairs:]).sum(axis=1) >= SAME_SCENE
         recall = (found[:pairs] == found[-pairs:])[are_alike].mean()
         print(
             f"{count} signatures: {seconds:.1f} s, {100 * recall:.1f}% of {are_alike.sum()} like pairs found",

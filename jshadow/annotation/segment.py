@@ -7,13 +7,13 @@ from jaxtyping import Array, Bool, Float, Int, UInt16
 
 from jshadow import lssvm
 from jshadow.annotation.star import geodesic_parents, star_cut
+from jshadow.colour import LOG_FLOOR
 from jshadow.io.images import Mask, Photo
 from jshadow.regions.bilateral import log_lightness, nearby_means
 from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import touching
 from jshadow.regions.histograms import region_means
 from jshadow.regions.lsc import segment
-from jshadow.regions.photometry import LOG_FLOOR
 
 _SUPERPIXELS = 2500
 _TEACHERS = 256  # Stroked regions of each colour that the appearance model learns from.

@@ -9,6 +9,7 @@ import typer
 from jshadow.cli.common import IgnoreValue, Images, Json, Masks, Overwrite, ShadowValue, White, prepare_device, track
 from jshadow.cli.detect import Backbone, Threshold, Tile
 from jshadow.cli.score_tables import comparison_table, score_table
+from jshadow.models.names import names_model
 
 Datasets = Annotated[
     list[str] | None,
@@ -48,7 +49,7 @@ def evaluate(
     """Print the balanced error rate (BER), IoU and F1, pooled over all pixels of each set."""
     from jshadow.evaluation import scoring
 
-    if model or (against and scoring.is_model(against)):
+    if model or (against and names_model(against)):
         prepare_device()
     summary = scoring.evaluate(
         *(datasets or []),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,16 +16,7 @@ from jshadow.io.alignment import check_aspect, labels_turn, resize_labels
 from jshadow.io.decoding import read_header
 from jshadow.io.images import Mask, Photo, read_photo, read_turned_photo, turn, turn_back, turned_shape
 from jshadow.io.outputs import file_digest
-from jshadow.labels import SHADOW, VOID, LabelMap
-
-
-class Annotated(NamedTuple):
-    """A photo and its mask in memory, upright and of one size."""
-
-    photo: Photo
-    mask: Mask
-    ignored: Mask
-    was_resized: bool
+from jshadow.labels import SHADOW, LabelMap
 
 
 @dataclass(frozen=True)
@@ -64,12 +55,6 @@ class Example:
         """The upright photo, and where it has shadow."""
         photo, labels = self.load()
         return photo, np.zeros(photo.shape[:2], bool) if labels is None else labels == SHADOW
-
-    def read_all(self) -> Annotated:
-        """The photo, its shadow, and the pixels that have no label."""
-        photo, labels = self.load()
-        labels = np.full(photo.shape[:2], VOID, np.uint8) if labels is None else labels
-        return Annotated(photo, labels == SHADOW, labels == VOID, False)
 
     def as_drawn(self) -> LabelMap:
         """The given labels, at their own size and the way up that they were drawn."""

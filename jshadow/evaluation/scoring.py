@@ -13,6 +13,7 @@ from jshadow.evaluation.results import Scored, TestSet, compare_sets, csv_row, s
 from jshadow.formats.masks import MaskValues
 from jshadow.io.output_folder import OutputFile
 from jshadow.io.outputs import refuse_overwriting, write_csv
+from jshadow.models.names import names_model
 from jshadow.parallel import Tracker, untracked
 
 SHEET_ROWS = 8
@@ -60,7 +61,7 @@ def evaluate(
         raise UserError("Give one of `model=RUN` (or `model=shipped`) and `pred=DIR`.")
     if not datasets and masks is None:
         raise UserError("Give a DATASET or `masks=`.")
-    is_against_model = against is not None and is_model(against)
+    is_against_model = against is not None and names_model(against)
     is_against_files = against is not None and not is_against_model
     if is_against_files and not Path(str(against)).exists():
         raise UserError(f"{against}: no such run or folder of predictions.")
@@ -121,11 +122,6 @@ def evaluate(
         with files[sheet].writing() as unfinished:
             _draw_worst(unfinished, [image for test_set in sets for image in test_set.scored])
     return summary
-
-
-def is_model(name: str | Path) -> bool:
-    """Whether the name is "shipped" or a training run, and not a folder of masks."""
-    return name == "shipped" or (Path(name) / "config.json").is_file()
 
 
 def _check_sheet(sheet: Path, csv: Path | None, has_photos: bool) -> None:

@@ -20,6 +20,7 @@ from flax import nnx
 from jshadow.errors import UserError
 from jshadow.io.outputs import file_digest
 from jshadow.io.tensors import read_tensors, write_tensors
+from jshadow.models.names import CONFIG
 
 Network = TypeVar("Network", bound=nnx.Module)
 
@@ -27,7 +28,7 @@ Network = TypeVar("Network", bound=nnx.Module)
 FORMAT = 3
 FLAX_AXES = {"kernels": "flax"}  # In the metadata of weights and checkpoints. A resumed run may hold both kinds.
 SHIPPED = Path(__file__).with_name("shipped")
-CONFIG, FINGERPRINTS = "config.json", "fingerprints.json"
+FINGERPRINTS = "fingerprints.json"
 STAGES = {"semantic": ("semantic",), "fcn": ("fcn",), "patch": ("patch",), "stacked": ("fcn", "patch")}
 
 

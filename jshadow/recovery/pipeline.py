@@ -1,26 +1,28 @@
 """One run of recovery, from checked files to a workspace."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from jshadow import hosts
-from jshadow.datasets.examples import Annotated, Example
+from jshadow.datasets.examples import Example
+from jshadow.datasets.predictions import open_predictions
 from jshadow.errors import UserError, note
 from jshadow.io.images import read_photo
 from jshadow.io.outputs import file_digest
-from jshadow.labels import SHADOW, VOID
+from jshadow.models.names import names_model
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.recovery import folder
-from jshadow.recovery.driver import Photos
+from jshadow.recovery.columns import digest
+from jshadow.recovery.driver import Labelled, Photos, map_on_hosts
 from jshadow.recovery.listings import recount, write_listings
 from jshadow.recovery.methods import make_plan, start_driver
 from jshadow.recovery.publishing import write_exports
 from jshadow.recovery.settings import Settings
-from jshadow.recovery.store import FolderStore, digest
+from jshadow.recovery.store import FolderStore
 from jshadow.workspace import Verdict, Workspace
 from jshadow.workspace.layout import WORK
 from jshadow.workspace.lists import PhotoList, apply_lists
@@ -49,16 +51,16 @@ def recover_dataset(
     `command` that made it, and `source` lets a review open the given masks again.
     """
     workspace, summary = Workspace.read(out, overwrite), {}
+    given = _open_photos(examples, settings.prior)
     if hosts.is_leader():
         folder.check_output(examples, workspace, workspace.exports(export))
     with workspace.locked() if hosts.is_leader() else nullcontext():
         if hosts.is_leader():  # The verdicts are stored before any other work, so that a kill cannot lose them.
             _store_verdicts(workspace, examples, lists)
         _follow_leader(workspace)
-        photos, own = _teachers(workspace, examples)
-        driver = start_driver(photos, settings, store := FolderStore(out / WORK), track)
+        photos, own = _teachers(workspace, examples, given)
+        driver = start_driver(photos, settings, FolderStore(out / WORK), track)
         plan = make_plan(driver, settings)
-        wanted = hosts.gather_records([sorted(store.wanted)])
 
         if hosts.is_leader():
             workspace.begin_run()
@@ -75,9 +77,8 @@ def recover_dataset(
                 folder.write_photo(workspace, plan, index, examples[index], clusters[index], index in own)
             )
 
-        entries = map(entry_from, hosts.gather_records(driver.each("Writing masks", write, driver.own)))
+        entries = map(entry_from, driver.finish("Writing masks", write))
         if hosts.is_leader():
-            store.prune(name for names in wanted for name in names)
             workspace.outputs.reload()  # The other hosts have written too.
             workspace.manifest.entries = {entry.name: entry for entry in entries}
             reported = {name: getattr(settings, name) for name in _REPORTED_SETTINGS}
@@ -88,23 +89,20 @@ def recover_dataset(
     return hosts.gather_records([summary])[0]
 
 
-def open_photos(examples: Sequence[Example], trusted: Set[str] = frozenset()) -> Photos:
-    """The examples, with keys that are hashes of their files."""
+def _open_photos(examples: Sequence[Example], prior: str | None) -> Photos:
+    """The examples as they were given, with keys that are hashes of their files."""
 
     def keys(example: Example) -> tuple[str, str]:
-        photo = file_digest(example.photo) + (f"-{example.white:g}" if example.white else "")
+        photo = digest(file_digest(example.photo), example.white)
         return photo, digest(photo, example.mask_digest())
 
-    photo_keys, pair_keys = zip(*hosts.gather_records(list(thread_map(keys, hosts.share(examples)))), strict=True)
+    photo_keys, pair_keys = zip(*map_on_hosts(keys, examples), strict=True)
     names = [example.name for example in examples]
-    return Photos(
-        names,
-        lambda i: examples[i].read_all(),
-        [name in trusted for name in names],
-        [example.mask is not None for example in examples],
-        photo_keys,
-        pair_keys,
-    )
+    photos = Photos(names, lambda index: examples[index].load(), [False] * len(names), photo_keys, pair_keys)
+    if prior is None or names_model(prior):
+        return photos
+    predictions = open_predictions(Path(prior), examples)
+    return photos._replace(predictions=lambda index: predictions[index]())
 
 
 def _store_verdicts(workspace: Workspace, examples: Sequence[Example], lists: Mapping[Verdict, PhotoList]) -> None:
@@ -123,14 +121,13 @@ def _follow_leader(workspace: Workspace) -> None:
         workspace.reload()
 
 
-def _teachers(workspace: Workspace, examples: Sequence[Example]) -> tuple[Photos, set[int]]:
+def _teachers(workspace: Workspace, examples: Sequence[Example], given: Photos) -> tuple[Photos, set[int]]:
     """The set, with each accepted or corrected mask in place of the given one; and which those are."""
     verdicts = [workspace.verdict(example.name) for example in examples]
 
-    def read_own(index: int) -> Annotated:
+    def read_own(index: int) -> Labelled:
         photo = read_photo(examples[index].photo, examples[index].white)
-        labels = read_mask(workspace.layout.mask(examples[index].name), workspace.encoding, photo.shape)
-        return Annotated(photo, labels == SHADOW, labels == VOID, was_resized=False)
+        return photo, read_mask(workspace.layout.mask(examples[index].name), workspace.encoding, photo.shape)
 
     def can_teach(index: int) -> bool:
         try:
@@ -142,11 +139,9 @@ def _teachers(workspace: Workspace, examples: Sequence[Example]) -> tuple[Photos
 
     finished = [index for index, verdict in enumerate(verdicts) if verdict.has_own_mask and verdict.is_trusted]
     own = {index for index, is_readable in zip(finished, thread_map(can_teach, finished), strict=True) if is_readable}
-    given = open_photos(examples)
     return given._replace(
         read=lambda index: read_own(index) if index in own else given.read(index),
         trusted=[index in own or verdict is Verdict.TRUSTED for index, verdict in enumerate(verdicts)],
-        labelled=[index in own or has_mask for index, has_mask in enumerate(given.labelled)],
         pair_keys=[
             digest(given.photo_keys[index], workspace.digest(name), workspace.encoding) if index in own else key
             for index, (name, key) in enumerate(zip(given.names, given.pair_keys, strict=True))
@@ -163,8 +158,8 @@ def _tell(workspace: Workspace, summary: dict[str, Any]) -> None:
         note(f"Labelled {len(summary['filled'])} photo(s) that had no mask.")
     if unlabelled := summary["unlabelled"]:
         note(
-            f"Left {len(unlabelled)} photo(s) without a mask, such as {unlabelled[0]}: the labelled ones are too few, "
-            "or predict each other too poorly. Label more, or add `prior=shipped`."
+            f"Left {len(unlabelled)} photo(s) without a mask, such as {unlabelled[0]}. To fill them in, label more "
+            "photos, or add `prior=shipped`."
         )
     if summary["held_back_pixels"]:
         share = 100 * summary["held_back_pixels"] / summary["pixels"]

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from jshadow.errors import note
+
 FEWEST_SUPERPIXELS, MOST_SUPERPIXELS = 10, 4000
-_ALPHA_WITH_PRIOR, _BETA_WITH_PRIOR = 0.25, 0.8  # An error that a whole set shares can be most of what it marks.
 
 
 class Method(StrEnum):
@@ -21,16 +22,14 @@ class Settings:
     method: Method
     alpha: float  # The least share of the marked shadow that stays shadow.
     beta: float  # The least share of the rest that stays unmarked.
-    superpixels: int
+    superpixels: int | None = None  # The paper's method alone has them.
     seed: int = 0
     backbone: str | None = None
-    prior: str | None = None  # "shipped", or the folder of a training run.
-    budgets_bind_all: bool = False  # Whether they hold for broken masks too, as those that the user has set do.
-    same_scene: float = 0.935  # The cosine between signatures above which `semantic` takes photos for one scene.
+    prior: str | None = None  # "shipped", the folder of a training run, or a folder of predictions.
 
 
 DEFAULTS = {
-    Method.SEMANTIC: Settings(Method.SEMANTIC, alpha=0.7, beta=0.9, superpixels=1000),
+    Method.SEMANTIC: Settings(Method.SEMANTIC, alpha=0, beta=0),
     Method.PAPER: Settings(Method.PAPER, alpha=0.99, beta=0.95, superpixels=250),
 }
 
@@ -51,13 +50,9 @@ def choose_settings(
     """The method's defaults, with each value that is given in its place."""
     if method not in DEFAULTS:
         raise SettingError(f"method must be {' or '.join(repr(str(known)) for known in Method)}, not {method!r}.")
-    settings = replace(
-        DEFAULTS[Method(method)], seed=seed, backbone=backbone, budgets_bind_all=(alpha, beta) != (None, None)
-    )
-    if prior is not None:
-        if method != Method.SEMANTIC:
-            raise SettingError("prior goes with the method 'semantic'.")
-        settings = replace(settings, prior=prior, alpha=_ALPHA_WITH_PRIOR, beta=_BETA_WITH_PRIOR)
+    settings = replace(DEFAULTS[Method(method)], seed=seed, backbone=backbone, prior=prior)
+    if prior is not None and method != Method.SEMANTIC:
+        raise SettingError("prior goes with the method 'semantic'.")
     for name, value, lowest, highest in (
         ("alpha", alpha, 0, 1),
         ("beta", beta, 0, 1),
@@ -67,4 +62,7 @@ def choose_settings(
             if not lowest <= value <= highest:
                 raise SettingError(f"{name} must lie in [{lowest}, {highest}], not {value}.")
             settings = replace(settings, **{name: value})  # type: ignore[arg-type]
+    if superpixels is not None and method != Method.PAPER:
+        note("`superpixels=` has no effect: only the method 'paper' has superpixels.")
+        return replace(settings, superpixels=None)
     return settings

@@ -1,13 +1,11 @@
 """Where finished work is kept: named tuples of arrays, filed under a hash of all that they depend on."""
 
-import hashlib
 import io
 import mmap
 import re
 import zlib
 from collections.abc import Iterable
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,19 +15,15 @@ from jshadow.io.outputs import atomic_path
 
 Record = TypeVar("Record", bound=tuple)
 
-_WORK_VERSION = f"3/{version('jshadow')}"  # Raise the first number when a stage's output changes.
 _CHECKSUM_BYTES = 4
 _PREAMBLE_BYTES = 10  # Of an `.npy` file. Its header follows, and ends with a line break.
 _ENTRY = re.compile(r"([0-9a-f]{32}|\.partial-[0-9a-f]{32})\.np[yz]")
 
 
-def digest(*parts: object) -> str:
-    """The key of a record that depends on these values."""
-    return hashlib.sha256(repr((_WORK_VERSION, *parts)).encode()).hexdigest()[:32]
-
-
 class Store(Protocol):
     """Keeps the results of steps, which are named tuples of arrays, under keys."""
+
+    wanted: set[str]  # Every entry that this run has asked about, whether it was there or not.
 
     def holds(self, kind: type[Record], key: str) -> bool:
         """Whether that record has been saved."""
@@ -40,12 +34,16 @@ class Store(Protocol):
     def save(self, key: str, record: tuple) -> None:
         """Keep a record under the key, beside those of other kinds."""
 
+    def prune(self, wanted: Iterable[str]) -> None:
+        """Delete all other entries."""
+
 
 class MemoryStore:
     """For a run that touches no file."""
 
     def __init__(self) -> None:
         self._records: dict[tuple[type, str], Any] = {}
+        self.wanted: set[str] = set()
 
     def holds(self, kind: type[Record], key: str) -> bool:
         return (kind, key) in self._records
@@ -55,6 +53,9 @@ class MemoryStore:
 
     def save(self, key: str, record: tuple) -> None:
         self._records[type(record), key] = record
+
+    def prune(self, wanted: Iterable[str]) -> None:
+        """Nothing here is older than the run."""
 
 
 class FolderStore:
@@ -66,7 +67,7 @@ class FolderStore:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.wanted: set[str] = set()  # Every entry that this run has asked about, whether it was there or not.
+        self.wanted: set[str] = set()
 
     def holds(self, kind: type[Record], key: str) -> bool:
         """False too for an entry that is damaged."""

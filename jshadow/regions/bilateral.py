@@ -5,8 +5,8 @@ from itertools import product
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jshadow.colour import LOG_FLOOR
 from jshadow.edges import box_mean
-from jshadow.regions.photometry import LOG_FLOOR
 
 _UNIT = 4096  # Whole numbers add up the same in any order, which a GPU's scatter does not fix.
 
@@ -30,17 +30,18 @@ def bilateral_means(
     cells: tuple[int, int, int],
     values: Float[Array, "k height width"],
     weights: Float[Array, "k height width"],
+    stride: int = 2,
 ) -> Float[Array, "k height width"]:
-    """Weighted means of `values` within about one cell. Values and weights lie in [0, 1]."""
+    """Weighted means of `values` within about one cell, from every `stride`-th row and column. All lie in [0, 1]."""
     coordinates = jnp.stack([jnp.clip(c, 0, n - 1.001) for c, n in zip(coordinates, cells, strict=True)])
     strides = (cells[1] * cells[2], cells[2], 1)
 
     def flat(indices: Array) -> Array:
         return sum(index.astype(jnp.int32) * stride for index, stride in zip(indices, strides, strict=True))  # type: ignore[return-value]
 
-    terms = jnp.round(_UNIT * jnp.concatenate([values * weights, weights])[:, ::2, ::2]).astype(jnp.int32)
+    terms = jnp.round(_UNIT * jnp.concatenate([values * weights, weights])[:, ::stride, ::stride]).astype(jnp.int32)
     grid = jnp.zeros((cells[0] * strides[0], len(terms)), jnp.int32)
-    grid = grid.at[flat(jnp.round(coordinates[:, ::2, ::2])).ravel()].add(terms.reshape(len(terms), -1).T)
+    grid = grid.at[flat(jnp.round(coordinates[:, ::stride, ::stride])).ravel()].add(terms.reshape(len(terms), -1).T)
     blurred = grid.T.reshape(-1, *cells).astype(jnp.float32) / _UNIT
     for _ in cells:
         padded = jnp.pad(blurred, ((0, 0), (1, 1), (0, 0), (0, 0)))

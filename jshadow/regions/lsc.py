@@ -44,11 +44,9 @@ def cluster_photo(
 _cluster = jax.jit(cluster_photo, static_argnames="canvas", compiler_options=WIDE_VECTORS)
 
 
-def cluster_pixels(
-    lab: Float[Array, "3 height width"], canvas: Canvas, iterations: int = ITERATIONS, compactness: float = COMPACTNESS
-) -> UInt8[Array, "height width"]:
+def cluster_pixels(lab: Float[Array, "3 height width"], canvas: Canvas) -> UInt8[Array, "height width"]:
     """Each pixel's choice among the nine nearest cells' regions, which need not be connected."""
-    embedded = _embed(lab, canvas.cell, compactness)
+    embedded = _embed(lab, canvas.cell)
     sample = to_cells(embedded[:, ::2, ::2], canvas)  # The centres settle just as well on every other row and column.
     mean = sample.mean(axis=(1, 2, 3))
 
@@ -63,19 +61,19 @@ def cluster_pixels(
         totals = jnp.moveaxis(region_sums(_assign(points, centres), terms), -1, 0)
         return jnp.where(totals[-1] > 0, totals[:-1] / totals[-1], centres)
 
-    centres = lax.fori_loop(0, iterations, move, sample.sum(-1) / weights.sum(-1))
+    centres = lax.fori_loop(0, ITERATIONS, move, sample.sum(-1) / weights.sum(-1))
     pixels = to_cells(embedded, canvas)
     return from_cells(_assign(pixels / weigh(pixels), centres), canvas).astype(jnp.uint8)
 
 
-def _embed(lab: Float[Array, "3 rows columns"], cell: int, compactness: float) -> Float[Array, "10 rows columns"]:
+def _embed(lab: Float[Array, "3 rows columns"], cell: int) -> Float[Array, "10 rows columns"]:
     """Cosines and sines of colour and position, whose inner product is LSC's similarity."""
     row, column = (np.arange(size, dtype=np.float32) * (np.pi / 2 / cell) for size in lab.shape[1:])
     planes = []
     for centred, weight in ((lab[0] / 100 - 0.5, 1), (lab[1] / 255, 2.55), (lab[2] / 255, 2.55)):
         angle = centred * (np.pi / 2)  # Turning all angles alike changes no inner product.
         planes += [weight * jnp.cos(angle), weight * jnp.sin(angle)]
-    planes += [compactness * wave(angle) for angle in (row[:, None], column) for wave in (np.cos, np.sin)]
+    planes += [COMPACTNESS * wave(angle) for angle in (row[:, None], column) for wave in (np.cos, np.sin)]
     return jnp.stack(jnp.broadcast_arrays(*planes))
 
 

@@ -1,6 +1,5 @@
 """Recovery from files to files, stage by stage, on generated photos."""
 
-import math
 import shutil
 import time
 from collections import defaultdict
@@ -40,8 +39,7 @@ def recovery(preset: Preset, scratch: Path) -> Iterator[Measurement]:
     write_sample(scratch, preset.photos, shape=(480, 640), photo_suffix=".jpg")
     save_file(random_weights(weight_shapes()), scratch / WEIGHTS_FILE)
     for method, defaults in DEFAULTS.items():
-        # Under random weights all signatures are alike. Real photos are mostly scenes of their own, so these must be.
-        settings = replace(defaults, backbone=str(scratch), same_scene=math.inf)
+        settings = replace(defaults, backbone=str(scratch))
         cold, warm = _Stopwatch(), _Stopwatch()
         for watch in (cold, warm):
             for _ in watch([None], _WHOLE):
@@ -51,6 +49,7 @@ def recovery(preset: Preset, scratch: Path) -> Iterator[Measurement]:
         for stage, seconds in warm.seconds.items():
             counts: dict[str, float] = {"photos": preset.photos}
             if stage == _WHOLE:
-                counts |= {"regions": preset.photos * settings.superpixels, "clusters": len(summary["clusters"])}
+                counts["clusters"] = len(summary["clusters"])
+                counts |= {"regions": preset.photos * settings.superpixels} if settings.superpixels else {}
             memory = peak_bytes() if stage == _WHOLE else None
             yield Measurement(f"{method}: {stage}", seconds, max(cold.seconds[stage] - seconds, 0), counts, memory)

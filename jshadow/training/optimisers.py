@@ -21,12 +21,12 @@ def build_optimiser(kind: Optimiser, schedule: Schedule) -> optax.GradientTransf
     if kind == "adam":
         return optax.adam(rate, b2=0.99)
     muon = optax.contrib.muon(
-        rate, muon_weight_dimension_numbers=_as_matrices, consistent_rms=_ADAM_STEP_RMS, adam_b2=0.99
+        rate, muon_weight_dimension_numbers=as_matrices, consistent_rms=_ADAM_STEP_RMS, adam_b2=0.99
     )
     return optax.chain(optax.clip_by_global_norm(1.0), muon)
 
 
-def _as_matrices(parameters: nnx.State) -> nnx.State:
+def as_matrices(parameters: nnx.State) -> nnx.State:
     """For each kernel, its axes of inputs and its axis of outputs."""
 
     def axes(array: jax.Array) -> MuonDimensionNumbers | None:

@@ -11,6 +11,7 @@ from jshadow.errors import UserError, note
 from jshadow.formats.masks.raw import read_raw
 from jshadow.io.fingerprints import fingerprint, matches
 from jshadow.io.images import fit_within, resize
+from jshadow.labels import SHADOW, VOID
 from jshadow.parallel import Tracker, thread_map, untracked
 from jshadow.training.sampling import Labelled
 from jshadow.workspace.uses import find_uses
@@ -43,7 +44,9 @@ def load_photos(examples: Sequence[Example], size: int, track: Tracker = untrack
         note(f"Learning from the recovered probabilities of {len(probabilities)} photo(s), and the masks of the rest.")
 
     def load(example: Example) -> tuple[Labelled, str]:
-        photo, mask, ignored, _ = example.read_all()
+        photo, given = example.load()
+        given = np.full(photo.shape[:2], VOID, np.uint8) if given is None else given
+        mask, ignored = given == SHADOW, given == VOID
         shape = fit_within(photo.shape, size)
         shadow = read_raw(probabilities[example]).pixels if example in probabilities else mask * np.uint8(255)
         labels = (resize(plane, shape) for plane in ([ignored * np.uint8(255), shadow] if has_unlabelled else [shadow]))

@@ -16,7 +16,7 @@ from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
 from jshadow.formats.masks import MaskValues
 from jshadow.io.images import write_png
-from jshadow.labels import label_map
+from jshadow.labels import SHADOW, VOID, label_map
 from jshadow.recovery.plan import Plan, Revision
 
 PHOTO = generate_scene(0, (48, 64))[0]
@@ -119,8 +119,8 @@ def test_labels_are_chosen_and_ignored_by_name(dataset):
     files = {"coco.json": coco(labels=("shade", "car"))}
     with pytest.raises(UserError, match=r"values car, shade\).*shadow_value"):
         dataset(files, "coco.json")
-    _, mask, ignored, _ = dataset(files, "coco.json", None, "car")[0].read_all()
-    assert (mask == BOX).all() and ignored.sum() == 200
+    labels = dataset(files, "coco.json", None, "car")[0].labels()
+    assert ((labels == SHADOW) == BOX).all() and np.sum(labels == VOID) == 200
     with pytest.raises(UserError, match="no shape has `shadow_value=cloud`"):
         dataset(files, "coco.json", "cloud")
 
@@ -235,7 +235,7 @@ def recover(run_cli, tmp_path, monkeypatch):
 
     def plan(driver, _):
         def revise(index):
-            _, mask, ignored, _ = driver.photos.read(index)
+            mask, ignored = (driver.photos.read(index)[1] == label for label in (SHADOW, VOID))
             after = (mask & (ROWS < 20)) | np.roll(mask, (-8, 30), (0, 1))
             return Revision(label_map(mask, ignored), label_map(after, ignored))
 

@@ -15,7 +15,7 @@ from PIL import Image
 from jshadow.data.sample import generate_scene
 from jshadow.datasets.api import open_dataset
 from jshadow.errors import UserError
-from jshadow.formats.masks import Encoding, MaskValues, output_encoding, read_labels, read_mask, write_labels
+from jshadow.formats.masks import MaskValues, output_encoding, read_labels, read_mask, write_labels
 from jshadow.formats.masks.histogram import value_histogram
 from jshadow.formats.masks.infer import infer_encoding
 from jshadow.formats.masks.raw import read_raw
@@ -99,9 +99,7 @@ def save(path, image, **options):
 def read_set(paths, *values):
     raws = {path: read_raw(path) for path in paths}
     encoding = infer_encoding({path: value_histogram(raw) for path, raw in raws.items()}, MaskValues(*values))
-    stored = Encoding.from_json(json.loads(json.dumps(encoding.to_json())))
-    assert stored == encoding
-    return [(labels == SHADOW, labels == VOID) for labels in map(stored.decode, raws.values())]
+    return [(labels == SHADOW, labels == VOID) for labels in map(encoding.decode, raws.values())]
 
 
 def assert_equal_but_for_blur(found, expected, form):

@@ -52,6 +52,7 @@ def stored(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["semantic", "stacked"])
 def test_a_run_predicts_what_it_did(stored, model, tmp_path, monkeypatch):
     monkeypatch.setattr(fcn, "WIDTH", 2)

@@ -19,6 +19,8 @@ from jshadow.data.sample import write_sample
 from jshadow.models.dinov2 import weight_shapes
 from jshadow.models.pretrained import random_weights
 
+pytestmark = pytest.mark.slow
+
 # Prints each stage's work as a line of JSON, in place of a progress bar.
 COUNT_WORK = """
 import json, rich.progress
@@ -74,8 +76,8 @@ def masks(out):
 def test_two_hosts_halve_every_stage_and_give_the_masks_of_one(
     method, devices, two_hosts, data, run_cli, tmp_path, monkeypatch
 ):
-    superpixels = 40 if method == "paper" else 300
-    options = ["--masks", data / "lazy_masks", "--method", method, "--backbone", data, "--superpixels", superpixels]
+    options = ["--masks", data / "lazy_masks", "--method", method, "--backbone", data]
+    options += ["--superpixels", 40] if method == "paper" else ["--alpha", 0.5]
     command = ["recover", data, *options, "--out"]
     hosts = two_hosts([*command, tmp_path / "two"], before=COUNT_WORK + SMALL_CLUSTERS, JAX_NUM_CPU_DEVICES=devices)
     outputs = [host.communicate(timeout=300) for host in hosts]

@@ -16,7 +16,6 @@ from jshadow.data.sample import write_sample
 from jshadow.io.images import write_png
 from jshadow.io.output_folder import OutputFolder, State
 from jshadow.labels import label_map
-from jshadow.recovery.placing import Placed
 from jshadow.recovery.plan import Plan, Revision
 from tests.stubs import Killer
 
@@ -54,8 +53,7 @@ def run(run_cli, monkeypatch):
         def revise(index):
             return Revision(label_map(noise() > 0.5), label_map(noise() > 0.5))
 
-        placed = Placed(np.zeros((24, 32, 3), np.uint8), None, np.array([24, 32]))
-        return Plan(revise, lambda index, shape: placed.upright(shape), [np.array(driver.everything)], [{}])
+        return Plan(revise, lambda index, shape: np.zeros((*shape, 3), np.uint8), [np.array(driver.everything)], [{}])
 
     monkeypatch.setattr("jshadow.detection.folder.Detector", lambda *_: SimpleNamespace(white=None, probability=noise))
     monkeypatch.setattr("jshadow.objects.intrinsic_files.intrinsic_photo", lambda *_: 1 + noise())

@@ -11,6 +11,7 @@ def read(folder):
     return [np.array(Image.open(path)) for path in sorted(folder.iterdir())]
 
 
+@pytest.mark.slow
 def test_arrays_give_the_commands_masks_and_write_no_file(recover, sample, backbone, tmp_path, monkeypatch):
     assert recover(sample, tmp_path).status == 0
     photos, masks = read(sample / "images"), read(sample / "lazy_masks")
@@ -22,6 +23,7 @@ def test_arrays_give_the_commands_masks_and_write_no_file(recover, sample, backb
     assert sorted(index for members in result.clusters for index in members) == [0, 1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["paper", "semantic"])
 def test_any_sizes_and_dtypes_with_trusted_and_ignored_pixels(method, backbone):
     shapes = [(120, 200), (200, 120), (150, 150), (97, 301)]

@@ -20,8 +20,10 @@ from jshadow.lssvm.scheduling import cluster_bytes
 from jshadow.metrics import pool
 from jshadow.models.dinov2 import Dinov2, weight_shapes
 from jshadow.models.pretrained import random_weights
-from jshadow.recovery.semantic import described as semantic
+from jshadow.recovery.semantic import crossfit as semantic
 from jshadow.recovery.store import FolderStore
+
+pytestmark = pytest.mark.slow
 
 
 def pixels(folder):
@@ -89,7 +91,7 @@ def test_other_weights_or_another_precision_are_not_served_from_the_cache(
 ):
     def described(weights):
         run_cli("recover", sample, "--out", tmp_path / "out", "--backbone", weights)
-        return {path.name for path in tmp_path.glob("out/.work/regions/*")}
+        return {path.name for path in tmp_path.glob("out/.work/features/*")}
 
     first = described(backbone)
     save_file(random_weights(weight_shapes(), seed=1), tmp_path / "model.safetensors")
@@ -120,7 +122,7 @@ def test_clusters_shrink_to_fit_the_device_before_any_long_work(run_cli, sample,
     assert max(len(c["photos"]) for c in json.loads((tmp_path / "summary.json").read_text())["clusters"]) <= 2
 
 
-@pytest.mark.parametrize("failing", [".work/placed", "masks/scene002", "report.html"])
+@pytest.mark.parametrize("failing", [".work/", "masks/scene002", "report.html"])
 def test_a_full_disk_leaves_no_finished_look_and_the_next_run_finishes(recover, sample, tmp_path, monkeypatch, failing):
     def replace_unless_full(partial, target, replace=Path.replace):
         if failing in target.as_posix():

@@ -1,19 +1,17 @@
-"""Each kind of noise, on photos that the decision was not fitted on.
+"""Each kind of noise, on photos that the refiner was not fitted on.
 
-Half of `sbu/test` keeps this quick. The bounds lie just under what that half gives, which is less than the whole does.
+Where a bound is loose, the manual's results say what is not yet met.
 """
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from benchmarks.accuracy.recovery import recovered, score
-from benchmarks.data.noisy_sets import noisy_set
-from jshadow.datasets.api import open_dataset
-from jshadow.formats.masks import MaskValues
-from jshadow.metrics import count_pixels, pool
+from benchmarks.accuracy.recovery import generated_set, joined, noisy_set, real_set, recover
+from benchmarks.data.noisy_sets import read_mask
+from jshadow.io.images import read_photo
+from jshadow.recovery import recover_masks
 
-PHOTOS = 60
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -21,53 +19,63 @@ def scratch(shared, pretrained, tmp_path_factory):
     return tmp_path_factory.mktemp("real")
 
 
-def before_and_after(kind, scratch, method="semantic", count=PHOTOS):
-    examples = noisy_set("test", kind, scratch, count)
-    if method == "prior":  # It runs a second network, so a part of the set must do.
-        examples = [each for each in examples if 1.3 < np.divide(*Image.open(each.photo).size) < 1.35]
-    return (score(examples, recovered(examples, each, scratch)) for each in ("input", method))
+@pytest.fixture(scope="module")
+def lazy(scratch):
+    return recover(noisy_set("test", "lazy", scratch), scratch)
+
+
+def test_lazy_masks_are_mended_and_their_errors_estimated(lazy):
+    before, after = lazy.rates()
+    assert (after <= [0.55, 0.75] * before).all()
+    assert "another photo's" not in lazy.causes and lazy.iou_losses().max() < 0.5
+    np.testing.assert_allclose(lazy.estimates.mean(axis=0), lazy.errors().mean(axis=0), rtol=0.25)
+
+
+def test_correcting_half_of_a_set_does_not_undo_the_repairs_of_the_rest(scratch, lazy):
+    examples = noisy_set("test", "lazy", scratch)
+    examples[::2] = [each._replace(mask=each.truth) for each in examples[::2]]
+    rest = recover(examples, scratch, trusted=range(0, len(examples), 2)).of(np.s_[1::2])
+    assert (rest.rates()[1] <= 1.03 * lazy.of(np.s_[1::2]).rates()[1]).all()
 
 
 @pytest.mark.parametrize(
     ("kind", "method", "cut"),
     [
-        ("lazy", "semantic", 0.33),
-        ("strokes", "semantic", 0.3),
-        ("broken", "semantic", 0.7),
-        ("thresholded", "prior", 0.65),
+        ("shifted", "semantic", 0.5),
+        ("broken", "semantic", 0.75),
+        ("strokes", "semantic", 0.4),
+        ("thresholded", "prior", 0.5),
     ],
 )
-def test_noise_is_cut_with_no_more_wrong_pixels(scratch, kind, method, cut):
-    (ber, wrong, _), (new_ber, new_wrong, _) = before_and_after(kind, scratch, method)
-    assert new_ber <= (1 - cut) * ber and new_wrong <= wrong
+def test_other_noise_is_cut_with_no_more_wrong_pixels(scratch, kind, method, cut):
+    before, after = recover(noisy_set("test", kind, scratch), scratch, method).rates()
+    assert (after <= [1 - cut, 1] * before).all()
 
 
 def test_careful_masks_are_mostly_untouched(scratch):
-    _, (_, changed, untouched) = before_and_after("careful", scratch)
-    assert untouched >= 80 and changed <= 0.2
+    outcome = recover(noisy_set("test", "careful", scratch), scratch)
+    assert outcome.is_untouched.mean() >= 0.9 and outcome.rates()[1, 1] <= 0.1
+    assert "another photo's" not in outcome.causes and outcome.iou_losses().max() < 0.1
 
 
-@pytest.mark.parametrize(("kind", "count"), [("shifted", PHOTOS), ("twigs", 8), ("careful-twigs", 12)])
-def test_thin_marks_and_an_unknown_noise_are_not_harmed(scratch, kind, count):
-    (ber, *_), (new_ber, *_) = before_and_after(kind, scratch, count=count)
-    assert new_ber <= ber + 0.2
+def test_small_careful_sets_ruin_no_mask(scratch):
+    examples = noisy_set("test", "careful", scratch)
+    assert joined([recover(examples[start::15], scratch) for start in range(15)]).iou_losses().max() < 0.2
 
 
-def test_peoples_outlines_of_objects_are_not_harmed(shared, scratch):
-    root = shared / "outlines"
-    truths = [example.read_all() for example in open_dataset(root, values=MaskValues(ignore="128"))]
-    examples = open_dataset(root, masks=root / "other_masks")
-    before, after = (
-        pool(
-            count_pixels(t.mask, mask, t.ignored)
-            for t, mask in zip(truths, recovered(examples, each, scratch), strict=True)
-        )
-        for each in ("input", "semantic")
-    )
-    assert after.scores()["ber"] <= before.scores()["ber"] + 0.2
+@pytest.mark.parametrize("name", ["twigs", "rims", "lines", "cells", "outlines"])
+def test_thin_marks_faint_rims_and_peoples_outlines_are_not_harmed(shared, scratch, name):
+    examples = {
+        "twigs": lambda: noisy_set("test", "careful-twigs", scratch, 12),
+        "cells": lambda: real_set(shared / "classes/cells/fluorescence", "crowd_masks"),
+        "outlines": lambda: real_set(shared / "outlines", "other_masks"),
+    }.get(name, lambda: generated_set(name, 1000, scratch, 8))()
+    before, after = recover(examples, scratch).rates()[:, 0]
+    assert after <= before + 0.2
 
 
 def test_a_prior_does_not_count_on_its_own_training_photos(scratch, caplog):
     examples = noisy_set("train", "thresholded", scratch, 6)
-    np.testing.assert_equal(*(list(recovered(examples, method, scratch)) for method in ("semantic", "prior")))
+    photos, masks = [read_photo(each.photo) for each in examples], [read_mask(each.mask) for each in examples]
+    np.testing.assert_equal(*(recover_masks(photos, masks, prior=prior).masks for prior in (None, "shipped")))
     assert "does not count on 6 photo(s)" in caplog.text

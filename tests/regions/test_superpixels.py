@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pytest
 from skimage import color, measure
@@ -10,7 +9,6 @@ from jshadow.regions.canvas import Canvas, restore
 from jshadow.regions.connectivity import connect
 from jshadow.regions.histograms import region_histograms, region_means
 from jshadow.regions.lsc import segment, superpixels
-from jshadow.regions.photometry import CONTRASTS, region_photometry
 
 CANVAS = Canvas.for_superpixels(250)
 
@@ -22,19 +20,15 @@ def test_colour_conversions():
     np.testing.assert_allclose(lab_planes(photo), np.moveaxis(color.rgb2lab(photo), -1, 0), atol=2e-3)
 
 
-def test_regions_of_cells_have_the_means_and_areas_that_numpy_counts():
+def test_regions_of_cells_have_the_areas_that_numpy_counts():
     canvas, random = Canvas(rows=3, columns=4, cell=6), np.random.default_rng(0)
     choice = np.pad(random.integers(9, size=(6, 12), dtype=np.uint8), 6, constant_values=4)
-    lab = random.uniform(0, 100, (3, *canvas.shape)).astype(np.float32)
     numbers = np.asarray(cells.region_numbers(choice, canvas))
     areas = cells.region_sums(cells.to_cells(choice, canvas), np.ones((3, 4, 36, 1), np.float32))
     np.testing.assert_array_equal(areas.ravel(), np.bincount(numbers.ravel()))
-    centres, contrasts = jax.jit(region_photometry, static_argnums=2)(choice, lab, canvas)
-    expected = [region_means(numbers[::2, ::2], plane[::2, ::2]) for plane in (*lab, *np.indices(canvas.shape))]
-    np.testing.assert_allclose(centres, np.transpose(expected), atol=0.2)
-    assert contrasts.shape == (12, CONTRASTS) and np.isfinite(contrasts).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(300, 420), (420, 300)])
 def test_superpixels_follow_shadow_edges(shape):
     photo, truth, _ = generate_scene(3, shape)

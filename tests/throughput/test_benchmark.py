@@ -15,6 +15,7 @@ def test_the_paper_preset_has_the_papers_shape():
     assert (sizes.sum(), len(sizes), sizes.min(), sizes.max()) == (4085, 224, 10, 60)
 
 
+@pytest.mark.slow
 def test_the_networks_are_timed_and_checked(monkeypatch):
     monkeypatch.setattr(semantic, "LAYERS", (1,))
     for measure in (networks.detection, networks.training_step):
@@ -22,13 +23,15 @@ def test_the_networks_are_timed_and_checked(monkeypatch):
         assert measured.seconds > 0 and 0 < measured.error < (1e-4 if fastest_dtype() == "float32" else 0.05)
 
 
-def test_generated_photos_are_each_left_out_as_a_scene_of_their_own(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_every_stage_of_recovery_is_timed(tmp_path, monkeypatch):
     monkeypatch.delitem(pipelines.DEFAULTS, "paper")
     measured = {row.name: row for row in pipelines.recovery(Preset(128, (40,), 5, 1, 4, 64, 1), tmp_path)}
-    assert measured["semantic: whole run"].counts["clusters"] == 5
-    assert measured["semantic: leaving scenes out"].seconds > 0
+    assert measured["semantic: whole run"].counts["clusters"] > 1
+    assert measured["semantic: leaving scenes out"].seconds > 0 and measured["semantic: refining masks"].seconds > 0
 
 
+@pytest.mark.slow
 def test_the_solver_parts_are_timed_checked_and_written(run_cli, tmp_path, monkeypatch):
     monkeypatch.setitem(PRESETS, "quick", Preset(128, (40,), 21, 2, 4, 64, 1))
     monkeypatch.setattr("jax.config.update", lambda *_: None)  # Other tests want the compilation cache.

@@ -12,6 +12,8 @@ from jshadow.datasets.api import open_dataset
 from jshadow.training.photos import load_photos
 from tests.stubs import ADDED, BRUSH, BRUSHED, PROBABILITY, ROWS, SHAPE, Killer, Project, given_mask, pixels
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["a", "b", "c", "d", "sub/a", "sub/b"]
 UNLABELLED = 3  # The picture that has no mask.
 OWN = ("draft", "accepted", "corrected")
@@ -197,7 +199,6 @@ def as_rle(segmentation):
     return rle.frPyObjects(segmentation, *segmentation["size"]) if is_listed else segmentation
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 @pytest.mark.parametrize("seed", range(8))
 def test_every_output_agrees_with_what_the_person_last_said(tmp_path, monkeypatch, seed):

@@ -155,8 +155,8 @@ def test_the_values_of_a_persons_mask_never_change_their_meaning(project):
     for picture, name in ((0, "a"), (2, "c"), (3, "d")):
         write_png(project.data / f"masks/{name}.png", given_mask(picture).astype(np.uint8))
     assert project.recover(ignore_value="255")["ignore_value"] == "128"
-    read = {example.name: example.read_all() for example in open_dataset(project.out)}
-    np.testing.assert_equal([read["a"].mask, read["b"].ignored], [given_mask(0) | ADDED, ROWS < 9])
+    read = {example.name: example.labels() for example in open_dataset(project.out)}
+    np.testing.assert_equal([read["a"], read["b"] == VOID], [given_mask(0) | ADDED, ROWS < 9])
 
 
 def test_a_mask_that_is_turned_back_takes_its_unlabelled_pixels_along(project):

@@ -1,9 +1,8 @@
 """What the values of a set of masks mean, and the reading and writing of a map of labels by that."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -28,16 +27,6 @@ class Encoding:
     index_classes: tuple[tuple[int, int], ...] = ()  # In files with a palette, these come first.
     least_alpha: int = 128  # Of a pixel that is not transparent.
     void_value: str | None = None  # The level or colour of unlabelled pixels, if the set has any.
-
-    def to_json(self) -> dict[str, Any]:
-        """What `from_json` takes back."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Encoding":
-        """The encoding that `to_json` gave those fields for."""
-        pairs: dict[str, Any] = {key: tuple(map(tuple, fields[key])) for key in ("classes", "index_classes")}
-        return cls(**fields | pairs)
 
     def value_of(self, number: int) -> str | None:
         """The first value of that class."""

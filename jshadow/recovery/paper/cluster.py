@@ -1,23 +1,23 @@
 """Clusters of similar photos (section 4), each small enough for the devices to solve."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from jshadow import devices, hosts
+from jshadow import devices
 from jshadow.clustering import descriptors
 from jshadow.clustering.pgp import LARGEST, SMALLEST, cluster_photos
 from jshadow.errors import UserError
 from jshadow.fourier import REPEATABLE_TRANSFORMS
 from jshadow.io.images import resize
+from jshadow.labels import SHADOW
 from jshadow.lssvm.scheduling import cluster_bytes
-from jshadow.recovery.driver import Driver
+from jshadow.recovery.columns import Column, derive, shared
+from jshadow.recovery.driver import Driver, Labelled
+from jshadow.recovery.paper.canvas import Pixels, Placed
 from jshadow.recovery.paper.describe import BINS
-from jshadow.recovery.placing import Given
 from jshadow.recovery.plan import Members, members_of
-from jshadow.recovery.store import digest
 
 MOST_REGIONS = 15_360  # In one cluster, on any device: the time grows with its cube.
 
@@ -36,9 +36,8 @@ class Clustering(NamedTuple):
     numbers: Int[np.ndarray, " photos"]
 
 
-def largest_cluster(superpixels: int) -> int:
-    """The most photos in a cluster that fits on every device of every host."""
-    memory = min(hosts.gather_records([devices.working_bytes()]))
+def largest_cluster(memory: int, superpixels: int) -> int:
+    """The most photos in a cluster that fits in so many bytes."""
     counts = range(1, min(LARGEST, MOST_REGIONS // superpixels) + 1)
     fitting = [count for count in counts if cluster_bytes(count * superpixels, bins=BINS) <= memory]
     if not fitting:
@@ -48,30 +47,26 @@ def largest_cluster(superpixels: int) -> int:
     return fitting[-1]
 
 
-def find_clusters(driver: Driver, given: Callable[[int], Given], largest: int) -> list[Members]:
+def find_clusters(driver: Driver, placed: Column[Placed], largest: int) -> list[Members]:
     """Group like photos into clusters of at most `largest`."""
-    transfers = devices.replicate(descriptors.gist_transfers())
-
-    def finish(index: int, gist_and_lab: tuple[np.ndarray, np.ndarray]) -> Descriptor:
-        mask, _ = given(index).unpack()
-        return Descriptor(descriptors.descriptor(*gist_and_lab, mask))
-
-    keys = [digest(key) for key in driver.photos.pair_keys]
-    described = driver.keep(
-        "Describing photos",
-        Descriptor,
-        keys,
-        load=lambda index: resize(driver.photos.read(index).photo, (descriptors.SIDE, descriptors.SIDE)),
-        stage=lambda squares: gist_batch(squares, *transfers),
-        finish=finish,
+    squares, transfers = derive(_square, driver.pairs), map(shared, descriptors.gist_transfers())
+    described = driver.map(
+        "Describing photos", Descriptor, gist_batch, squares, *transfers, finish=_descriptor, beside=[placed]
     )
+    return members_of(driver.once(Clustering, _cluster, described, largest).value.numbers)
 
-    def compute() -> Clustering:
-        values = np.stack(hosts.gather([described(index).values.copy() for index in driver.own]))
-        numbers = np.empty(len(values), int)
-        clusters = cluster_photos(values, min(SMALLEST, (largest + 1) // 2), largest, hosts.shared_map)
-        for number, members in enumerate(clusters):
-            numbers[members] = number
-        return Clustering(numbers)
 
-    return members_of(driver.keep_for_set(Clustering, digest(keys, largest), compute).numbers)
+def _square(pair: Labelled) -> Pixels:
+    return resize(pair[0], (descriptors.SIDE, descriptors.SIDE))
+
+
+def _descriptor(gist_and_lab: tuple[np.ndarray, np.ndarray], placed: Placed) -> Descriptor:
+    return Descriptor(descriptors.descriptor(*gist_and_lab, placed.given() == SHADOW))
+
+
+def _cluster(driver: Driver, described: Column[Descriptor], largest: int) -> Clustering:
+    values = np.stack([each.values for each in driver.collect(Descriptor, described)])
+    numbers = np.empty(len(values), int)
+    for number, members in enumerate(cluster_photos(values, min(SMALLEST, (largest + 1) // 2), largest, driver.spread)):
+        numbers[members] = number
+    return Clustering(numbers)

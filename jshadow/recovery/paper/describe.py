@@ -1,8 +1,6 @@
 """The paper's regions and their features (section 7.3): three Lab histograms and two texton histograms."""
 
 import zlib
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8, UInt16
 
-from jshadow import devices, hosts
+from jshadow import devices
 from jshadow.fourier import REPEATABLE_TRANSFORMS
+from jshadow.labels import SHADOW
+from jshadow.recovery.columns import Column, derive, listed, shared
 from jshadow.recovery.driver import Driver
-from jshadow.recovery.placing import IGNORED, SHADOW, Pixels, Placed
-from jshadow.recovery.settings import Settings
-from jshadow.recovery.store import digest
+from jshadow.recovery.paper.canvas import Pixels, Placed
 from jshadow.regions.canvas import Canvas
 from jshadow.regions.connectivity import connect
 from jshadow.regions.histograms import COLOUR_BINS, colour_bins, region_histograms
@@ -51,14 +49,6 @@ class Table(NamedTuple):
     known: Bool[np.ndarray, " regions"]  # Whether most of it is labelled.
 
 
-class Described(NamedTuple):
-    """The readers of this host's described photos."""
-
-    segments: Callable[[int], Segments]
-    tables: Callable[[int], Table]
-    key: str  # Of the whole set, as it was described.
-
-
 def sample_responses(photo: tuple[Pixels, Int[Array, "locations 2"]]) -> Float[Array, "2 8 locations"]:
     """The texture filters' responses at the sampled places, from which the textons are learnt."""
     pixels, locations = photo
@@ -70,67 +60,54 @@ sample_batch = devices.batched(sample_responses)
 texton_batch = devices.batched(texton_maps, compiler_options=REPEATABLE_TRANSFORMS)
 
 
-def describe_regions(driver: Driver, placed: Callable[[int], Placed], canvas: Canvas, settings: Settings) -> Described:
+def describe_regions(
+    driver: Driver, placed: Column[Placed], canvas: Canvas, superpixels: int, seed: int
+) -> tuple[Column[Segments], Column[Table]]:
     """Cut every photo into superpixels, and describe each by histograms of colour and texture."""
-    describer = digest(settings.superpixels, devices.describe_kind())
-    segments = driver.keep(
-        "Finding superpixels",
-        Segments,
-        [digest(describer, key) for key in driver.photos.photo_keys],
-        load=lambda index: placed(index).photo,
-        stage=partial(cluster_batch, canvas=canvas),
-        finish=lambda index, found: _segments(found[0], found[1], settings.superpixels),
+    photos, most = driver.photo_of(placed, canvas=canvas), listed([superpixels] * len(placed.keys))
+    segments = driver.map(
+        "Finding superpixels", Segments, cluster_batch, photos, finish=_segments, beside=[most], canvas=canvas
     )
-    key = digest(hosts.gather_records([describer])[0], driver.photos.pair_keys, settings.seed)
-    words = driver.keep_for_set(Dictionaries, key, lambda: _learn_dictionaries(driver, placed, settings.seed)).words
-    shared = devices.replicate((mr8_transfers(canvas.shape), words))
-    tables = driver.keep(
-        "Describing regions",
-        Table,
-        [digest(key, index) for index in driver.everything],
-        load=lambda index: placed(index).photo,
-        stage=lambda photos: texton_batch(photos, *shared),
-        finish=lambda index, textons: _table(segments(index), textons, np.asarray(placed(index).marks)),
+    words = driver.once(Dictionaries, _learn_dictionaries, placed, seed).value.words
+    filters = shared(mr8_transfers(canvas.shape)), shared(words)
+    tables = driver.map(
+        "Describing regions", Table, texton_batch, photos, *filters, finish=_table, beside=[segments, placed]
     )
-    return Described(segments, tables, key)
+    return segments, tables
 
 
 def _segments(
-    clusters: Int[np.ndarray, "height width"], lab: Float[np.ndarray, "3 height width"], most: int
+    found: tuple[Int[np.ndarray, "height width"], Float[np.ndarray, "3 height width"]], most: int
 ) -> Segments:
+    clusters, lab = found
     regions = connect(clusters, lab, most)
     colours = region_histograms(regions, int(regions.max()) + 1, colour_bins(lab), COLOUR_BINS)
     return Segments(regions, colours.astype(np.float16))
 
 
-def _table(segments: Segments, textons: UInt8[np.ndarray, "2 half_height half_width"], marks: np.ndarray) -> Table:
+def _table(textons: UInt8[np.ndarray, "2 half_height half_width"], segments: Segments, placed: Placed) -> Table:
     regions, colours = segments
     textures = region_histograms(regions[::2, ::2], len(colours), textons, WORDS)
-    shares = region_histograms(regions, len(colours), marks[None] - IGNORED, SHADOW - IGNORED + 1)
-    ignored, lit, shadow = shares.T
+    lit, shadow, void = region_histograms(regions, len(colours), np.minimum(placed.labels, 2)[None], 3).T
     return Table(
         features=np.concatenate([colours, textures], axis=1, dtype=np.float16),
         labels=(shadow > lit).astype(np.uint8),
         cut=np.minimum(shadow, lit) > _CUT,
-        known=ignored < 0.5,
+        known=void < 0.5,
     )
 
 
-def _learn_dictionaries(driver: Driver, placed: Callable[[int], Placed], seed: int) -> Dictionaries:
+def _learn_dictionaries(driver: Driver, placed: Column[Placed], seed: int) -> Dictionaries:
     # Neighbours belong to different hosts, so drawing them in runs gives each host an equal part.
     runs = np.random.default_rng(seed).permutation(range(0, len(driver.everything), _RUN))
-    chosen = [index for start in runs.tolist() for index in driver.everything[start : start + _RUN]][
-        :_DICTIONARY_PHOTOS
-    ]
-
-    def load(index: int) -> tuple[Pixels, np.ndarray]:
-        photo = placed(index)
-        mask = np.asarray(photo.marks) == SHADOW
-        return photo.photo, balanced_locations(mask, np.random.default_rng([seed, zlib.crc32(mask.data)]))
-
-    own = [index for index in chosen if index in driver.own]
-    sampled = driver.run("Sampling textures", own, load, sample_batch, lambda index, responses: (index, [responses]))
-    responses = hosts.merge(dict(sampled))
-    samples = np.concatenate([responses[index][0] for index in chosen], axis=2, dtype=np.float32)
-    words = hosts.shared_map(lambda plane: np.asarray(learn_words(plane, jax.random.key(seed))), list(samples))
+    chosen = [index for start in runs.tolist() for index in driver.everything[start : start + _RUN]]
+    locations = derive(_sampled_locations, placed, seed=seed)
+    responses = driver.sample("Sampling textures", sample_batch, locations, chosen[:_DICTIONARY_PHOTOS])
+    samples = np.concatenate(responses, axis=2, dtype=np.float32)
+    words = driver.spread(lambda plane: np.asarray(learn_words(plane, jax.random.key(seed))), list(samples))
     return Dictionaries(np.stack(words))
+
+
+def _sampled_locations(placed: Placed, *, seed: int) -> tuple[Pixels, Int[np.ndarray, "locations 2"]]:
+    mask = placed.labels == SHADOW
+    return placed.photo, balanced_locations(mask, np.random.default_rng([seed, zlib.crc32(mask.data)]))

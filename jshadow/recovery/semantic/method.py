@@ -1,102 +1,89 @@
 """The semantic method's stages, in order.
 
-    photos ─ describe ─▶ Regions ─ consult ─▶ Evidence ─ propose ─▶ Proposal ─ spend budgets ─▶ masks
-             each photo            the set               each photo            the set
+    photos ─ embed ─▶ features ─ cross-fit ─▶ scores ─ survey ─▶ states ─ refine ─▶ posterior ─ decide ─▶ labels
+             each photo          the set               each photo, then the set     each photo
 
-Annotation errors are correlated within a scene, so the set is consulted with the photo's whole scene left out.
+Annotation errors are correlated within a scene, so a photo's scores come from a model that never saw its scene.
 """
+
+from functools import lru_cache
 
 import numpy as np
 
-from jshadow import devices, hosts
-from jshadow.io.outputs import file_digest
-from jshadow.labels import label_map
+from jshadow import devices
+from jshadow.errors import note
+from jshadow.io.images import resize
+from jshadow.parallel import WORKERS
+from jshadow.recovery.columns import Column, derive, listed, shared
 from jshadow.recovery.driver import Driver
-from jshadow.recovery.plan import Cause, Plan, Revision, members_of
-from jshadow.recovery.semantic import budgets, decision, diagnose
-from jshadow.recovery.semantic.budgets import Odds, Proposal
-from jshadow.recovery.semantic.consulted import consult_set
-from jshadow.recovery.semantic.decision import Rule
-from jshadow.recovery.semantic.described import describe_photos
-from jshadow.recovery.semantic.diagnose import Fault
-from jshadow.recovery.semantic.propose import propose
-from jshadow.recovery.semantic.verdicts import Verdict, caution, is_mostly_right, judge, tell, with_disputes
+from jshadow.recovery.plan import Plan, members_of
+from jshadow.recovery.semantic import budgets, crossfit, decision, revision, stages, weights
+from jshadow.recovery.semantic.canvas import Marks, Pixels
+from jshadow.recovery.semantic.evidence import Case
+from jshadow.recovery.semantic.features import Features
+from jshadow.recovery.semantic.judgement import judge
+from jshadow.recovery.semantic.prior import Prior, find_priors
+from jshadow.recovery.semantic.revision import Proposal
+from jshadow.recovery.semantic.scores import Scores
+from jshadow.recovery.semantic.stages import Refined, Survey
 from jshadow.recovery.settings import Settings
-from jshadow.recovery.store import digest
 
-propose_batch = devices.batched(propose, static=["canvas"])
+survey_batch, refine_batch = devices.batched(stages.survey), devices.batched(stages.refine)
 
 
 def photo_bytes(settings: Settings) -> int:
     """The device memory that the hungriest stage needs for one photo. A test holds this to the compiler's count."""
-    return (36 << 20) + 24 * settings.superpixels**2
+    return 24 << 20
 
 
 def plan(driver: Driver, settings: Settings) -> Plan:
-    """The default method: describe the photos, consult the other scenes, and decide each pixel."""
-    described = describe_photos(driver, settings)
-    consulted = consult_set(driver, described, settings)
+    """The default method."""
+    backbone, refiner = crossfit.load_backbone(settings.backbone), shared(weights.load_refiner())
+    priors = find_priors(driver, settings)
+    photos, marks = crossfit.read_photos(driver)
+    features = driver.map("Running the backbone", Features, crossfit.embed_batch, photos, backbone)
+    scenes = driver.once(crossfit.Scenes, crossfit.group_scenes, photos, features).value
+    scores = crossfit.cross_fit(driver, features, marks, scenes)
 
-    def judge_photo(index: int) -> Verdict:
-        return judge(consulted.evidence(index), bool(described.prior(index).is_given), driver.photos.trusted[index])
+    cases = derive(_case, photos, marks, scores, features, priors)
+    surveys = driver.collect(Survey, driver.map("Judging masks", Survey, survey_batch, cases, refiner))
+    judgement = judge(surveys, driver.photos.trusted)
+    if settings.prior is not None and (seen := sum(not each.has_prior for each in surveys)):
+        note(f"The prior does not count on {seen} photo(s), since it was trained on them.")
 
-    verdicts = [Verdict(*fields) for fields in hosts.gather_records(list(map(judge_photo, driver.own)))]
-    tell(verdicts, has_prior=settings.prior is not None)
+    pairs = Column(driver.pairs.keys, lru_cache(2 * WORKERS)(driver.pairs.read))  # A preview follows each revision.
+    if judgement.abstention:
+        proposals = derive(revision.as_given, pairs)
+    else:
+        causes, trusted = listed(judgement.causes), listed(driver.photos.trusted)
+        cases = derive(_case, photos, derive(revision.restore_marks, marks, causes), scores, features, priors)
+        refined = driver.map("Refining masks", Refined, refine_batch, cases, refiner, shared(judgement.context))
+        of_set = {"shares": judgement.shares, "limits": _limits(driver, refined)}
+        proposals = derive(revision.propose, pairs, photos, refined, causes, trusted, **of_set)
+    affordable = _affordable(driver, proposals, settings) if settings.alpha or settings.beta else None
 
-    def finish(index: int, odds: Odds) -> Proposal:
-        annotated, (fault, rule, *_) = driver.photos.read(index), verdicts[index]
-        if diagnose.can_be_undone(fault):
-            levels = budgets.certain(diagnose.undo(fault, annotated.mask))
-            return budgets.as_proposal(levels, annotated.mask, annotated.ignored)
-        if fault == Fault.UNLABELLED:
-            annotated = annotated._replace(ignored=annotated.mask)
-        placed = np.asarray(described.placed(index).photo)
-        return budgets.at_full_size(
-            odds, placed, annotated, spares_thin=rule == Rule.MEND, is_filled=fault != Fault.NONE
-        )
-
-    weights = devices.replicate(decision.load_weights())
-    rules_key = digest(file_digest(decision.WEIGHTS), budgets.THRESHOLD)
-    proposals = driver.keep(
-        "Weighing evidence",
-        Proposal,
-        [digest(key, rules_key) for key in consulted.keys],
-        load=consulted.case,
-        stage=lambda cases: propose_batch(cases, weights, canvas=described.canvas),
-        finish=finish,
+    members = members_of(scenes.numbers)
+    return Plan(
+        revise=lambda index: revision.settle(proposals.read(index), affordable),
+        preview=lambda index, shape: resize(pairs.read(index)[0], shape),
+        clusters=members,
+        details=[{"scenes": 1}] * len(members),
+        abstention=judgement.abstention,
     )
 
-    counts = {index: np.array(proposals(index).counts) for index in driver.own}
 
-    def least_confidences(doubt: float) -> tuple[dict[int, int], list[bool]]:
-        """For this host's photos; and whether each of all the photos would change."""
-        own = {i: 1 if verdicts[i].fault else budgets.least_confidence(counts[i], doubt) for i in driver.own}
-        return own, hosts.gather_records([each < budgets.NEVER for each in own.values()])
+def _case(photo: Pixels, marks: Marks, scores: Scores, features: Features, prior: Prior) -> Case:
+    return Case(photo, marks, scores.levels, features.affinity, *prior)
 
-    mostly_right = is_mostly_right(verdicts, least_confidences(0)[1])
-    least, would_change = least_confidences(caution(verdicts, mostly_right))
-    verdicts = with_disputes(verdicts, would_change, mostly_right)
 
-    def is_budgeted(index: int) -> bool:
-        fault = verdicts[index].fault
-        return fault == Fault.NONE or (settings.budgets_bind_all and fault != Fault.UNLABELLED)
+def _limits(driver: Driver, refined: Column[Refined]) -> decision.Limits:
+    rows = driver.collect(Refined, derive(lambda each: each._replace(log_odds=0), refined))
+    errors = np.array([each.errors for each in rows])[~np.array(driver.photos.trusted), 0]
+    return decision.set_limits(errors[~np.isnan(errors[:, 0])])
 
-    # Budgets are shares of the whole set's pixels: one hurried photo may need far more than its own share.
-    own_counts = (
-        budgets.only_from(counts[i], least[i]) for i in driver.own if verdicts[i].may_change and is_budgeted(i)
-    )
-    unmarked, marked = hosts.total(sum(own_counts, np.zeros((2, budgets.NEVER), np.int64)))
-    lowest = budgets.lowest_affordable(unmarked, settings.beta), budgets.lowest_affordable(marked, settings.alpha)
 
-    def revise(index: int) -> Revision:
-        mask, ignored = described.given(index).unpack()
-        before, cause = label_map(mask, ignored) if driver.photos.labelled[index] else None, verdicts[index].cause
-        if not verdicts[index].may_change:
-            return Revision(before, before, cause=Cause(cause))
-        if verdicts[index].fault == Fault.UNLABELLED:
-            ignored = np.zeros_like(mask)
-        spent = budgets.spend(proposals(index), mask, ignored, least[index], lowest if is_budgeted(index) else (1, 1))
-        return spent._replace(before=before, cause=Cause(cause))
-
-    scenes = members_of(consulted.scenes)
-    return Plan(revise, lambda i, shape: described.placed(i).upright(shape), scenes, [{"scenes": 1}] * len(scenes))
+def _affordable(driver: Driver, proposals: Column[Proposal], settings: Settings) -> tuple[int, int]:
+    """The least confidence for adding and for removing. One hurried photo may need far more than its own share."""
+    counted = derive(lambda proposal: budgets.count_flips(proposal.revision), proposals)
+    additions, removals = np.sum(driver.collect(budgets.Flips, counted, "Spending the budgets"), axis=0)
+    return budgets.lowest_affordable(additions, settings.beta), budgets.lowest_affordable(removals, settings.alpha)

@@ -1,64 +1,48 @@
-"""A trained detector as evidence, for the errors that a whole set shares."""
+"""Someone's predictions as evidence, for the errors that a whole set shares."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from jshadow.detection import Detector
-from jshadow.io.fingerprints import THUMBNAIL, are_copies, fingerprint, unpack
-from jshadow.io.images import fit_within
+from jshadow.io.fingerprints import are_copies, fingerprint, unpack
+from jshadow.io.images import Photo
 from jshadow.io.outputs import file_digest
+from jshadow.recovery.columns import Column, Shared, derive, digest
 from jshadow.recovery.driver import Driver
-from jshadow.recovery.placing import Placed
-from jshadow.recovery.semantic.describe import Regions
-from jshadow.recovery.store import digest
-from jshadow.regions.canvas import Canvas
-from jshadow.regions.cells import region_numbers
+from jshadow.recovery.semantic.canvas import SIDE, to_canvas
+from jshadow.recovery.settings import Settings
 
 
 class Prior(NamedTuple):
-    """A detector's opinion of one photo."""
+    """A prediction for one photo."""
 
-    levels: UInt8[ArrayLike, "height width"]  # The probability of shadow on the canvas, in 255ths.
-    shares: Float[ArrayLike, " regions"]  # Its mean over each region.
-    is_given: Bool[ArrayLike, ""]  # False without a detector, and for a photo that it was trained on.
-
-
-def no_prior(canvas: Canvas) -> Prior:
-    """The prior of a photo on which no detector has an opinion."""
-    return Prior(np.zeros(canvas.shape, np.uint8), np.zeros(canvas.rows * canvas.columns, np.float32), np.bool_(False))
+    levels: UInt8[np.ndarray, "columns side side"]  # The probability on the canvas, in 255ths.
+    is_given: Bool[np.ndarray, ""]  # False without a prior, and for a photo that its detector was trained on.
 
 
-def run_detector(
-    driver: Driver,
-    detector: Detector,
-    placed: Callable[[int], Placed],
-    regions: Callable[[int], Regions],
-    canvas: Canvas,
-    describer: str,
-) -> tuple[Callable[[int], Prior], str]:
-    """The reader of each of this host's photos' prior, and a key that changes with the model."""
-    known = unpack(detector.model.fingerprints())
+_ABSENT = Prior(np.zeros((1, SIDE, SIDE), np.uint8), np.array(False))
+
+
+def find_priors(driver: Driver, settings: Settings) -> Column[Prior]:
+    """From the predictions that came with the photos, or else from the detector that the settings name."""
+    if driver.photos.predictions is not None:
+        given = driver.by_content("Checking the prior", driver.photos.predictions)
+        return driver.keep("Reading the prior", Prior, derive(_as_prior, given))
+    if settings.prior is None:
+        return Column([""] * len(driver.everything), lambda index: _ABSENT)
+    detector = Detector(settings.prior, settings.backbone)
     files = sorted(path for path in detector.model.folder.iterdir() if path.suffix in (".json", ".safetensors"))
-    model_key = digest(describer, [file_digest(path) for path in files])
-    keys = [digest(model_key, key) for key in driver.photos.photo_keys]
+    model = Shared(digest(*map(file_digest, files)), (detector, unpack(detector.model.fingerprints())))
+    return driver.keep("Running the prior", Prior, derive(_detect, driver.photo_of(driver.pairs), model=model))
 
-    def detect(index: int) -> None:
-        photo, prior = placed(index), no_prior(canvas)
-        if not are_copies(unpack([fingerprint(photo.upright((THUMBNAIL, THUMBNAIL)))]), known).any():
-            upright = photo.upright(fit_within(tuple(photo.shape), max(canvas.shape)))
-            probability = detector.probability(upright)
-            on_canvas = cv2.resize(probability.T if photo.is_tall else probability, canvas.shape[::-1])
-            numbers = np.asarray(region_numbers(regions(index).choice, canvas)).ravel()
-            sums, areas = (
-                np.bincount(numbers, each, len(np.asarray(prior.shares))) for each in (on_canvas.ravel(), None)
-            )
-            shares = (sums / np.maximum(areas, 1)).astype(np.float32)
-            prior = Prior(cv2.convertScaleAbs(on_canvas, alpha=255), shares, np.bool_(True))
-        driver.store.save(keys[index], prior)
 
-    driver.each("Running the prior", detect, driver.missing(Prior, keys))
-    return driver.reader(Prior, keys), model_key
+def _detect(photo: Photo, *, model: tuple[Detector, np.ndarray]) -> Prior:
+    detector, seen = model
+    return _ABSENT if are_copies(unpack([fingerprint(photo)]), seen).any() else _as_prior(detector.probability(photo))
+
+
+def _as_prior(probability: Float[np.ndarray, "height width"]) -> Prior:
+    return Prior(cv2.convertScaleAbs(to_canvas(probability), alpha=255)[None], np.array(True))

@@ -4,44 +4,55 @@ Neighbours are approximate. Each tree of a random forest halves the set until it
 photos within a leaf are compared, so the time is n log n. A set that fits in one leaf is compared exactly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import DisjointSet
 
-from jshadow import hosts
 from jshadow.io.fingerprints import COPY_PRODUCT, unpack
 
+SAME_SCENE = 0.935  # The least cosine between the signatures of two photos of one scene.
 _TREES = 32
 _LEAF = 512  # Photos, at most.
+_NEIGHBOURS = 4  # The links of a photo within one leaf.
+
+Links = Float[np.ndarray, "_links 3"]  # Two photos' indices, and their likeness.
 
 
 def find_scenes(
-    signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str], least_cosine: float
+    signatures: Float[np.ndarray, "n width"], fingerprints: Sequence[str] = (), spread: Callable = map
 ) -> Int[np.ndarray, " n"]:
-    """Each photo's scene, numbered from 0 in order of appearance. Links chain, as the frames of a video do."""
+    """Each photo's scene, numbered from 0 in order of appearance. `spread` is a `map` that may share the trees out.
+
+    Links chain, as the frames of a video do, from the most alike down. No scene grows past half of the set, so a set
+    of one scene is cut at its weakest links, and every photo has others to learn from.
+    """
     count = len(signatures)
-    likenesses = [(signatures, least_cosine), (unpack(fingerprints), COPY_PRODUCT)]
+    # Copies have a product of over 100, so they are joined first.
+    likenesses = [(signatures, SAME_SCENE), *([(unpack(fingerprints), COPY_PRODUCT)] if fingerprints else [])]
     trees = [(*likeness, seed) for likeness in likenesses for seed in range(_TREES if count > _LEAF else 1)]
-    first, second = np.concatenate(hosts.shared_map(lambda tree: _links(*tree), trees), axis=1)
-    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
+    links = np.concatenate(list(spread(lambda tree: _links(*tree), trees)))
+    links = links[np.unique(links[:, 0] * count + links[:, 1], return_index=True)[1]]
+    scenes = DisjointSet(range(count))
+    for one, other in links[np.argsort(-links[:, 2], kind="stable"), :2].astype(int).tolist():
+        if scenes.subset_size(one) + scenes.subset_size(other) <= count // 2:
+            scenes.merge(one, other)
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(scenes[index], len(numbers)) for index in range(count)])
 
 
-def _links(points: Float[np.ndarray, "n d"], least_product: float, seed: int) -> Int[np.ndarray, "2 links"]:
-    """Pairs that join up the like points of each leaf: at most one for each point, however many are alike."""
-    links = [np.empty((2, 0), int)]
+def _links(points: Float[np.ndarray, "n d"], least_product: float, seed: int) -> Links:
+    """From each point to the nearest few of its leaf, where they are alike enough."""
+    links = []
     for members in _leaves(points, np.random.default_rng(seed)):
-        leaf = points[members]
-        are_alike = leaf @ leaf.T >= least_product
-        linked = np.flatnonzero(are_alike.sum(axis=1) > 1)
-        if len(linked):
-            _, groups = connected_components(sparse.csr_array(are_alike[np.ix_(linked, linked)]), directed=False)
-            _, firsts = np.unique(groups, return_index=True)
-            links.append(members[np.stack([linked, linked[firsts[groups]]])])
-    return np.concatenate(links, axis=1)
+        products = points[members] @ points[members].T
+        np.fill_diagonal(products, -np.inf)
+        linked = np.flatnonzero(products.max(axis=1) >= least_product)
+        rows, columns = np.broadcast_arrays(linked[:, None], np.argsort(-products[linked], axis=1)[:, :_NEIGHBOURS])
+        found = np.stack([members[rows], members[columns], products[rows, columns]], axis=-1)
+        links.append(found[found[..., 2] >= least_product])
+    return np.concatenate(links)
 
 
 def _leaves(points: Float[np.ndarray, "n d"], random: np.random.Generator) -> Iterator[Int[np.ndarray, " _members"]]:

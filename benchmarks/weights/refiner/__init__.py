@@ -1,0 +1,1 @@
+"""Fits the refiner of the semantic recovery: `python -m benchmarks.weights.refiner SCRATCH`."""
