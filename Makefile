@@ -3,7 +3,7 @@ BIN = .venv/bin
 # Many tests start a command, and without cached bytecode each would compile JAX from source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test versions benchmarks peers gpu
+.PHONY: demo quick test versions benchmarks peers gpu
 
 # Each stamp reinstalls when the dependencies change.
 $(BIN)/python:
@@ -34,6 +34,11 @@ ifeq ($(shell uname -s),Linux)
 		jax-cuda12-plugin==$$version jax-cuda12-pjrt==$$version nvidia-cuda-nvcc-cu12 nvidia-cuda-runtime-cu12
 	mv $@.partial $@
 endif
+
+# Most of these tests' time is compilation, and their arrays are small.
+quick: .venv/installed-test
+	$(BIN)/ruff check
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'not slow'
 
 test: .venv/installed-test .venv/cuda-compiler
 	$(BIN)/ruff check

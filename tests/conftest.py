@@ -19,14 +19,14 @@ from jshadow.io.images import write_jpeg
 from jshadow.models import dinov2
 from jshadow.models.pretrained import load_weights
 
-# Most of the tests' time is compilation, and their arrays are small.
-QUICK_COMPILATION = "--xla_backend_optimization_level=1 --xla_cpu_parallel_codegen_split_count=2"
-if jax.__version_info__ < (0, 11):  # This saves about a quarter more, but later versions lack the flag.
-    QUICK_COMPILATION += " --xla_cpu_use_fusion_emitters=false"
-os.environ.setdefault("XLA_FLAGS", QUICK_COMPILATION)
-
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"shared", "pretrained"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 class Outcome(NamedTuple):

@@ -2,6 +2,10 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 STUCK_ON_THE_DEVICE = """
 import signal
 import jax

@@ -24,6 +24,7 @@ def examples(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     if "Detector" in examples(page):
@@ -46,6 +47,7 @@ def test_the_manuals_python_examples_run(page, tmp_path, monkeypatch, request):
     assert checks[page.name]()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "module",
     [
@@ -119,6 +121,7 @@ def test_the_benchmarks_import_names_that_exist():
                 exec(ast.unparse(node), {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "unused"),
     [("objects", "flax"), ("recovery.paper.method", "flax"), ("lssvm", "scipy.optimize"), ("evaluation", "jax")],

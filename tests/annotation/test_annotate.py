@@ -36,6 +36,7 @@ def test_the_cut_is_the_best_star_convex_set(seed):
     assert value(star_cut(gains, edges, bonds, parents, inside, outside)) == pytest.approx(best, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_strokes_on_a_layer_on_black_and_over_the_photo(run_cli, tmp_path):
     photo = np.random.default_rng(0).normal([170, 160, 130], 6, (150, 200, 3))
     photo[STROKED | UNSTROKED] *= 0.4

@@ -75,6 +75,7 @@ def test_clusters_of_one_photo():
     assert [len(members) for members in cluster_photos(scenes([5])[0], 1, 1)] == [1] * 5
 
 
+@pytest.mark.slow
 def test_the_graph_needs_no_square_matrix():
     values, _ = scenes([6000], spread=1)
     tracemalloc.start()

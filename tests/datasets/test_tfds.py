@@ -12,6 +12,8 @@ from jshadow.errors import UserError
 from jshadow.formats.masks import write_mask
 from jshadow.io.images import write_png
 
+pytestmark = pytest.mark.slow
+
 LAYOUTS = {
     "SBU-shadow": {
         "train": ("SBUTrain4KRecoveredSmall/ShadowImages", "SBUTrain4KRecoveredSmall/ShadowMasks"),

@@ -49,6 +49,7 @@ def test_only_panoramas_are_tiled_unasked():
     assert default_tile((1000, 6000)) == default_tile((6000, 1000)) == 1500
 
 
+@pytest.mark.slow
 def test_a_mosaic_is_found_in_tiles(run_cli, tmp_path):
     photo, truth, _ = generate_scene(0)
     write_png(tmp_path / "in/mosaic.png", np.tile(photo, (2, 3, 1)))
@@ -65,6 +66,7 @@ def test_photos_of_any_shape_share_one_program(detector):
     assert predictors.forward._cache_size() == programs
 
 
+@pytest.mark.slow
 def test_two_devices_give_each_photo_its_own_mask(detector, tmp_path):
     for seed in range(5):
         write_png(tmp_path / f"in/{seed}.png", generate_scene(seed, (100 + 20 * seed, 150))[0])

@@ -7,6 +7,8 @@ from jshadow.data.sample import generate_scene
 from jshadow.detection import shadow_function
 from jshadow.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shadows(pretrained):

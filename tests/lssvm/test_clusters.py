@@ -10,6 +10,8 @@ from jshadow import devices, lssvm
 from jshadow.lssvm import clusters, scheduling
 from jshadow.lssvm.search import flip_budgets
 
+pytestmark = pytest.mark.slow
+
 
 def cluster(size, seed):
     """Two kinds of histogram, with two positives labelled as negatives."""

@@ -34,6 +34,7 @@ def refit_each(kernel, labels, reg, weights):
     return np.concatenate([refit(kernel, labels, reg, weights, [i]) for i in range(len(labels))])
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**16), st.floats(0.03, 10), st.integers(0, SIZE - 2), st.booleans())
 def test_errors_and_matrix_match_refitting(seed, reg, zero_weights, one_class):
     kernel, labels, weights = problem(seed=seed)
@@ -45,6 +46,7 @@ def test_errors_and_matrix_match_refitting(seed, reg, zero_weights, one_class):
     np.testing.assert_allclose(lssvm.loo_matrix(kernel, reg, weights) @ labels, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_float64_matches_the_papers_own_formulas(float64):
     kernel, labels, weights = problem()
     extended = np.vstack([kernel, np.ones(SIZE)])
@@ -57,6 +59,7 @@ def test_float64_matches_the_papers_own_formulas(float64):
     assert lssvm.loo_errors(kernel.astype(np.float32), labels, 0.3, weights).dtype == np.float32
 
 
+@pytest.mark.slow
 def test_a_matrix_of_several_uneven_bands_and_tiles():
     kernel, labels, weights = problem(1101)
     chosen = [0, 319, 320, 700, 1100]
@@ -94,6 +97,7 @@ def test_padding_changes_nothing_even_if_it_is_not_finite():
     np.testing.assert_allclose(errors, np.pad(refit_each(kernel, labels, 0.3, weights), (3, 5)), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [lssvm.loo_errors, lambda k, y, reg, s: lssvm.loo_path(k, y, [reg], s)[0]])
 def test_unusable_input_gives_nan_and_a_warning_with_the_cause(function):
     kernel, labels, weights = problem()
@@ -112,6 +116,7 @@ def test_unusable_input_gives_nan_and_a_warning_with_the_cause(function):
     np.testing.assert_allclose(lone[1:], labels[0] - labels[1:], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_columns_of_labels_are_solved_as_if_each_were_alone():
     kernel, _, weights = problem()
     weights[:2] = 0
@@ -125,6 +130,7 @@ def test_columns_of_labels_are_solved_as_if_each_were_alone():
     np.testing.assert_allclose(fitted - columns[:2], expected[1].T[:2], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_paths_gradient_is_right_where_eigenvalues_repeat(float64):
     random = np.random.default_rng(0)
     x, labels, weights = random.normal(size=(8, 2)), random.normal(size=8), np.linspace(0, 2, 8)
@@ -151,6 +157,7 @@ def test_selection_agrees_with_refitting_and_passes_over_failures():
     np.testing.assert_allclose([selection.gamma, selection.reg], [gammas[1 + row], regs[column]], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_matrix", [False, True])
 def test_vmap_and_grad(float64, through_matrix):
     kernel, labels, weights = problem(8)

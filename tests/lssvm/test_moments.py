@@ -10,6 +10,7 @@ X, WEIGHTS = RANDOM.normal(size=(24, 5)), np.append([0, 0], RANDOM.uniform(0.2, 
 Y = X[:, :3] + RANDOM.normal(size=(24, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("offset", "labels"), [(2, Y[:, 0]), (1000, Y)])
 def test_subtracting_moments_leaves_a_group_out(offset, labels):
     x = (X + offset).astype(np.float32)
@@ -25,6 +26,7 @@ def test_a_batch_of_moments_leaves_each_group_out():
     np.testing.assert_allclose(sum(parts).scatter, np.cov(np.hstack([X, Y]).T, ddof=23), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_gradient_at_a_weight_of_zero_is_that_of_a_small_weight():
     def through_moments(weights):
         return lssvm.predict(lssvm.fit_moments(lssvm.moments(X, Y[:, 0], weights), 0.5), X[:1])[0]

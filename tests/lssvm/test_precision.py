@@ -14,6 +14,7 @@ REGS = [3e4, 3e3, 300.0, 30.0, 3.0, 0.3, 0.03]
 EXACT = (RidgeCV(REGS, scoring="r2", store_cv_results=True).fit(X, Y).cv_results_ - Y[:, None]).T
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [X, X - X.mean(axis=0)], ids=["raw", "centred"])
 def test_under_jit_the_errors_are_accurate_or_nan(features):
     kernel = lssvm.linear_kernel(features)
@@ -24,6 +25,7 @@ def test_under_jit_the_errors_are_accurate_or_nan(features):
         np.testing.assert_allclose(errors[is_answered], EXACT[is_answered], atol=0.55)  # 1% of a typical error.
 
 
+@pytest.mark.slow
 def test_digits_that_the_input_has_are_used():
     np.testing.assert_allclose(lssvm.loo_errors(X @ X.T, Y + 1e10, 3.0), EXACT[4], atol=1e-3)
     path = lssvm.loo_path(X @ X.T, Y, REGS)
@@ -31,6 +33,7 @@ def test_digits_that_the_input_has_are_used():
     assert path.dtype == np.float32 and not jax.enable_x64.value
 
 
+@pytest.mark.slow
 def test_digits_that_the_kernel_has_lost_are_named_as_the_cause():
     kernel = lssvm.linear_kernel(X)
     for function in (lssvm.loo_errors, lssvm.fit):
@@ -71,6 +74,7 @@ def test_unequal_widths_are_refused(name):
         getattr(lssvm, name)(np.ones((4, 3)), np.ones((4, 1)))
 
 
+@pytest.mark.slow
 def test_an_unusable_cluster_is_refused_with_the_cause():
     features, labels = np.random.default_rng(0).random((10, 2)), np.arange(10) % 2
     for cause, arguments in {

@@ -14,6 +14,7 @@ def flips(result, labels):
     return np.array([(changed & (labels == value)).sum() for value in (0, 1)])
 
 
+@pytest.mark.slow
 def test_reaches_the_exhaustive_optimum_within_the_budgets():
     optimal = []
     for seed in range(150):
@@ -51,6 +52,7 @@ def test_budgets_are_exact(share):
     np.testing.assert_array_equal(jax.jit(flip_budgets, static_argnums=2)(value, value, 15000), expected)
 
 
+@pytest.mark.slow
 def test_padding_and_frozen_points():
     matrix, labels, *_ = small_problem(2, 20)
     plain = lssvm.recover_labels(matrix, labels, 0.7, 0.7)
@@ -63,6 +65,7 @@ def test_padding_and_frozen_points():
     np.testing.assert_array_equal(result.labels[frozen], labels[frozen])
 
 
+@pytest.mark.slow
 def test_bad_input_raises_or_under_jit_is_flagged():
     matrix, labels, *_ = small_problem(2, 20)
     broken = matrix.copy()

@@ -21,6 +21,7 @@ def flipped(labels, share):
     return (labels + steps) % count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_exact", [None, 100], ids=["exact", "Nyström"])
 def test_flipped_digits_are_found_ranked_and_mended(max_exact, monkeypatch):
     monkeypatch.setattr(nystroem, "LANDMARKS", 300)
@@ -35,6 +36,7 @@ def test_clean_labels_are_left_alone():
     assert lssvm.find_label_issues(DIGITS, CLASSES).is_issue.sum() <= 2
 
 
+@pytest.mark.slow
 def test_a_data_frame_of_unscaled_columns_with_strings_as_labels():
     features, classes = load_wine(return_X_y=True, as_frame=True)
     names, noisy = np.array(["Barolo", "Grignolino", "Barbera"]), flipped(classes.to_numpy(), 0.1)
@@ -50,6 +52,7 @@ def test_a_data_frame_of_unscaled_columns_with_strings_as_labels():
             lssvm.find_label_issues(*arguments)
 
 
+@pytest.mark.slow
 def test_with_every_point_a_landmark_the_sketch_is_the_exact_model(monkeypatch):
     monkeypatch.setattr(nystroem, "_BLOCK", 64)
     points, targets = DIGITS[:150].astype(np.float32), np.eye(10)[CLASSES[:150]]
@@ -60,12 +63,14 @@ def test_with_every_point_a_landmark_the_sketch_is_the_exact_model(monkeypatch):
     np.testing.assert_allclose((fitted - targets) / (1 - nystroem.leverages(problem))[:, None], expected, atol=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [LSSVMClassifier(), LSSVMRegressor()], ids=repr)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_own_checks(estimator):
     assert sum(check["status"] == "passed" for check in check_estimator(estimator)) > 50
 
 
+@pytest.mark.slow
 def test_the_regressor_chooses_what_refitting_without_each_group_would():
     random = np.random.default_rng(0)
     patients = np.arange(40) // 4

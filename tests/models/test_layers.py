@@ -14,6 +14,8 @@ from jshadow.models.pretrained import random_weights
 from jshadow.training.loop import Task, Trainer
 from jshadow.training.recipes import Schedule
 
+pytestmark = pytest.mark.slow
+
 
 def small_network(model, dtype, monkeypatch):
     monkeypatch.setattr(fcn, "WIDTH", 1)

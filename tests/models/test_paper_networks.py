@@ -14,6 +14,8 @@ from jshadow.models.fusion import fuse
 from jshadow.models.patch_cnn import PatchCnn
 from jshadow.models.pretrained import random_weights
 
+pytestmark = pytest.mark.slow
+
 
 def test_vgg_features_equal_pytorchs_with_the_real_weights():
     try:

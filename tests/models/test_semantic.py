@@ -12,6 +12,8 @@ from jshadow.errors import UserError
 from jshadow.models import dinov2, semantic
 from jshadow.models.pretrained import random_weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("shape", "dtype", "tolerance"),

@@ -7,6 +7,8 @@ import pytest
 from jshadow.io.images import read_photo
 from jshadow.objects import Footage, load_detector
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(run_cli, project, monkeypatch):

@@ -29,6 +29,8 @@ from jshadow.objects.sampling import Sampler
 from jshadow.objects.scanning import _score_canvas
 from jshadow.objects.training import _keeps_polarity
 
+pytestmark = pytest.mark.slow
+
 
 def weak_answers(weak, descriptors):
     """h_t of Eq. 6 for descriptors of shape (features, ..., length), from the definition."""

@@ -10,6 +10,8 @@ from jshadow.io.tensors import read_tensors, write_tensors
 from jshadow.objects import detect_objects, load_detector, overlap_ratio
 from jshadow.objects.semantic import training
 
+pytestmark = pytest.mark.slow
+
 
 def test_lambda_is_the_one_that_refitting_without_each_fold_would_choose(monkeypatch):
     monkeypatch.setattr(training, "FEATURES", 20)

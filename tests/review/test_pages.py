@@ -325,7 +325,9 @@ def test_a_small_screen_shows_the_messages_and_buttons_for_a_finger(page, server
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_however_the_command_ends_its_export_is_never_stale(page, project, ending):
     project.recover(coco=True)
-    command = [sys.executable, "-c", "from jshadow.cli import main; main()", "review", project.out]
+    # As in a terminal: a shell's background jobs ignore Ctrl-C.
+    start = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); from jshadow.cli import main; main()"
+    command = [sys.executable, "-c", start, "review", project.out]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             page.goto(process.stdout.readline())

@@ -20,6 +20,8 @@ from jshadow.training import loop
 from jshadow.training.history import read_history
 from jshadow.training.recipes import default_settings
 
+pytestmark = pytest.mark.slow
+
 FOUR_DEVICES = {"JAX_NUM_CPU_DEVICES": "4"}
 KILL_AT_STEP_8 = """
 import os, signal
