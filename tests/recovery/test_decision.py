@@ -55,7 +55,7 @@ def test_em_finds_the_shares_that_a_general_optimiser_finds():
 
     def loss(logits):
         log_shares = logits - logsumexp(logits)
-        return -logsumexp(found / mixture.TEMPERATURE + log_shares, axis=1).sum() - mixture._PSEUDO_COUNTS @ log_shares
+        return -logsumexp(found + log_shares, axis=1).sum() - mixture._PSEUDO_COUNTS @ log_shares
 
     np.testing.assert_allclose(mixture.fit_shares(found), softmax(minimize(loss, np.zeros(len(State))).x), atol=2e-3)
 

@@ -15,8 +15,8 @@ from jshadow.edges import guided_coefficients
 from jshadow.io.images import Photo, stretch
 from jshadow.labels import LIT, SHADOW, VOID, LabelMap
 
-# A missed shadow pixel costs the BER about four times what a false one does, and the accuracy the same. The chance
-# from which a pixel is marked lies between the two.
+# A missed shadow pixel costs the BER about four times what a false one does, and the accuracy the same. So a pixel
+# is marked from a chance well under a half.
 THRESHOLD = 0.22
 LEAST_GAIN = 0.0015  # For a mask to change at all, in false pixels for each pixel of the photo.
 # What any mask may gain, lose, and risk in wrong flips, as shares of what it marks. A noisier set raises them.

@@ -22,7 +22,6 @@ class State(IntEnum):
 
 
 TURNS = {State.MIRRORED: (-1,), State.UPSIDE_DOWN: (-2,), State.ROTATED: (-2, -1)}  # The axes that each reverses.
-TEMPERATURE = 1.0  # Divides the log-likelihoods, of which the refiner is surer than new photos warrant.
 # The masks in each state that a set is credited with before any is seen. Faults are rare until a set shows some.
 _PSEUDO_COUNTS = np.array([0.5, 0.5, *[0.02] * 5, 0.1, 0.3])
 _ITERATIONS = 200
@@ -38,7 +37,7 @@ def possible(log_likelihoods: LogLikelihoods, is_empty: Bool[np.ndarray, "*masks
 
 def state_posterior(log_likelihoods: LogLikelihoods, shares: Shares) -> Shares:
     """The chance of each state, in a set that has these shares."""
-    return softmax(log_likelihoods / TEMPERATURE + np.log(shares), axis=-1)
+    return softmax(log_likelihoods + np.log(shares), axis=-1)
 
 
 def fit_shares(log_likelihoods: LogLikelihoods) -> Shares:
