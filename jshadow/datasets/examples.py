@@ -38,6 +38,11 @@ class Example:
         return cls(name, photo, source, encoding, None, white)
 
     @property
+    def photos_folder(self) -> Path:
+        """The folder below which the photo has its name."""
+        return self.photo.parents[self.name.count("/")]
+
+    @property
     def files(self) -> list[Path]:
         """The files that the example is read from."""
         return [self.photo, self.mask] if self.mask else [self.photo]

@@ -33,7 +33,7 @@ def open_predictions(
 
     Every file is checked first, and a missing one is an error. `value` is that of certain shadow, or "logits".
     """
-    photos = Listing(examples[0].photo.parents[examples[0].name.count("/")], [(e.name, e.photo) for e in examples])
+    photos = Listing(examples[0].photos_folder, [(e.name, e.photo) for e in examples])
     found = open_masks(folder, photos, MaskValues(value))
     pairs, problems, _ = pair_up(photos, found.listing, "prediction")
     raise_together(problems, most=10)

@@ -1,7 +1,6 @@
 """A run's side of the workspace: whether it may write there, and what it writes for each photo."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -20,11 +19,6 @@ from jshadow.workspace.layout import CHANGES, LISTINGS, MASKS, PREVIEWS, PROBABI
 from jshadow.workspace.manifest import Assessment
 
 
-def photos_folder(example: Example) -> Path:
-    """The folder below which the example has its name."""
-    return example.photo.parents[example.name.count("/")]
-
-
 def ignore_value_of(examples: Sequence[Example]) -> str | None:
     """The value that marks ignored pixels in the dataset's masks, if any does."""
     return next(filter(None, (example.encoding.void_value for example in examples)), None)
@@ -37,7 +31,7 @@ def check_output(examples: Sequence[Example], workspace: Workspace, exports: Exp
     refuse_overwriting([*(out / name for name in (MASKS, PROBABILITIES, CHANGES, PREVIEWS, WORK, *LISTINGS))], inputs)
     if workspace.is_labelling:
         raise UserError(f"{out}: was labelled with `jshadow review`. Choose another output.")
-    folders = {photos_folder(example) for example in examples}
+    folders = {example.photos_folder for example in examples}
     for folder in folders | {example.mask.parent for example in examples if example.mask and not example.annotation}:
         if out.resolve().is_relative_to(folder.resolve()):
             raise UserError(f"{out}: lies in the input folder {folder}. Choose an output outside it.")

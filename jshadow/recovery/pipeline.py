@@ -66,7 +66,7 @@ def recover_dataset(
             workspace.begin_run()
             workspace.choose_encoding(folder.ignore_value_of(examples))
             workspace.manifest.white = examples[0].white
-            workspace.manifest.photos_folder = Workspace.relative_to(out, folder.photos_folder(examples[0]))
+            workspace.manifest.photos_folder = Workspace.relative_to(out, examples[0].photos_folder)
             workspace.save()
             remove_strays(workspace)
         _follow_leader(workspace)

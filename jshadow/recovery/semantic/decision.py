@@ -108,7 +108,7 @@ def mend(found: Posterior, labels: LabelMap, limits: Limits) -> LabelMap:
 
 
 def fill(found: Posterior, labels: LabelMap) -> LabelMap:
-    """The likelier label at each pixel that is not void, for a photo that has no mask to lose."""
+    """Apply the threshold with no limits, for a photo that has no mask to lose. Void stays void."""
     return _with_void(cv2.LUT(found.codes, (found.chances > THRESHOLD).view(np.uint8)), labels)
 
 
